@@ -1,0 +1,1 @@
+"""Data only. `known/SUITE/` has that suite's baseline, and a replayable folder for each entry."""

@@ -1,0 +1,1 @@
+"""HTCondor's ClassAd logs: `job_queue.log` and `Accountantnew.log`."""
