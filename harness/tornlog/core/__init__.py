@@ -1,0 +1,1 @@
+"""What every suite shares: choices, cases, rules, targets and results."""

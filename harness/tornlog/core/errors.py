@@ -1,0 +1,31 @@
+"""The errors that reach users as one line of text, never as a traceback."""
+
+
+class TornlogError(Exception):
+    """Something that the user can put right. The message says what and where."""
+
+    exit_code = 2
+
+
+class BadInput(TornlogError):
+    """Bad usage, or a file that cannot be read."""
+
+
+class Unavailable(TornlogError):
+    """A target cannot run on this machine. The message says why, and how to get it."""
+
+    exit_code = 3
+
+
+class Undecided(TornlogError):
+    """A case cannot be judged. Its verdict is unknown: no pass, and not the target's fault."""
+
+    exit_code = 3
+
+
+class TimedOut(Undecided):
+    """A target ran past its limit. Only a repeat at ten times the limit makes that a hang."""
+
+    def __init__(self, limit_seconds: float) -> None:
+        super().__init__(f"no answer within {limit_seconds:.1f} s")
+        self.limit_seconds = limit_seconds

@@ -1,0 +1,96 @@
+"""The one result type of `run` and `replay`, from which every report is made."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tornlog.core.case import Case
+from tornlog.core.excerpt import ExcerptLine
+from tornlog.core.rules import Violation
+from tornlog.core.target import TargetSpec
+
+UNKNOWN_SHARE_MAX = 0.1
+
+
+@dataclass
+class Tally:
+    """What a row has counted so far."""
+
+    verdicts: Counter[str] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)
+    rules: Counter[str] = field(default_factory=Counter)
+    unknown_reasons: Counter[str] = field(default_factory=Counter)
+    figures: dict[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def cases(self) -> int:
+        return self.verdicts.total()
+
+    def add(self, other: "Tally") -> None:
+        self.verdicts += other.verdicts
+        self.faults += other.faults
+        self.rules += other.rules
+        self.unknown_reasons += other.unknown_reasons
+        for name, values in other.figures.items():
+            self.figures.setdefault(name, []).extend(values)
+
+    def doubt(self, verdict: str, count: int, reason: str) -> None:
+        """Take back a verdict that did not hold up."""
+        self.verdicts[verdict] -= count
+        self.verdicts["unknown"] += count
+        self.unknown_reasons[reason] += count
+
+
+@dataclass(frozen=True)
+class Row:
+    """One suite on one target."""
+
+    suite: str
+    target: str
+    version: str
+    real: bool
+    tally: Tally
+
+    @property
+    def judged(self) -> bool:
+        unknown, cases = self.tally.verdicts["unknown"], self.tally.cases
+        return cases > 0 and unknown <= cases * UNKNOWN_SHARE_MAX
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, with the smallest case found for it."""
+
+    id: str
+    row: Row
+    spec: TargetSpec
+    peer: TargetSpec | None
+    """The other target, for `targets-agree`."""
+    rule: str
+    violation: Violation
+    summary: str
+    known: bool
+    count: int
+    case: Case
+    excerpt: Sequence[ExcerptLine]
+    path: Path | None = None
+
+
+@dataclass
+class Report:
+    seed: int | None
+    seconds: float = 0.0
+    rows: list[Row] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    interrupted: bool = False
+    folder: Path | None = None
+
+    @property
+    def exit_code(self) -> int:
+        if any(not finding.known for finding in self.findings):
+            return 1
+        if self.interrupted:
+            return 130
+        return 0 if all(row.judged for row in self.rows) else 3

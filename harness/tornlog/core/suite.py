@@ -1,0 +1,69 @@
+"""What a suite hands to the engine."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+from tornlog.core.case import Case, Recipe
+from tornlog.core.choices import Choices
+from tornlog.core.excerpt import ExcerptLine, excerpt_of
+from tornlog.core.rules import COMMON_PROMISES, Rule, Seen, Violation
+from tornlog.core.target import Crash, Target, TargetKind
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """How an observation compares with the model."""
+
+    difference: Violation | None
+    """None if the target did exactly what the model does, or allows."""
+    quirks: tuple[str, ...]
+    """The quirks that the model took, in order."""
+    declared: bool
+    """Whether the model claims to copy this release, so that `model-agrees` applies."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite(Generic[Seen]):
+    name: str
+    faults: tuple[str, ...]
+    features: tuple[str, ...]
+    generate: Callable[[Choices, Recipe], Case]
+    """Makes an undamaged case."""
+    damage: Callable[[Choices, Case, Recipe], Case]
+    """Puts faults, or sometimes none, into an undamaged case."""
+    rules: tuple[Rule[Seen], ...]
+    """The first that is broken names the finding. The engine adds the common ones."""
+    quirks: Mapping[str, str]
+    """One sentence for each quirk that the model can take."""
+    explain: Callable[[Case, Seen | Crash, Target[Seen]], Explanation]
+    compare: Callable[[Case, Seen, Seen], Violation | None]
+    """For `targets-agree`: the first target's observation, then this target's."""
+    targets: tuple[TargetKind[Seen], ...]
+    """The first is the default. One is named `model`."""
+    modes: tuple[str, ...] = ()
+    mode_option: str = "mode"
+    """Which of `--mode` and `--dialect` chooses among the modes."""
+    read_source: Callable[[Path], Mapping[str, bytes]] | None = None
+    """For `--from`: the files, masked. Raises `BadInput` unless they are undamaged."""
+    bulk: Callable[[int, int, Recipe], Iterator[bytes]] | None = None
+    """For `generate --size`: one undamaged file in pieces, from a seed and a size in bytes."""
+    adopt: Callable[[Mapping[str, bytes], str], Case] | None = None
+    """Makes a case, in the given mode, of undamaged files that no generator made."""
+    interpret: Callable[[Any], Seen] | None = None
+    """For suites that take users' readers: the observation in a `sandbox.readers.Answer`."""
+    excerpt: Callable[[Case], Sequence[ExcerptLine]] = excerpt_of
+    figures: Callable[[Case, Seen], Mapping[str, Sequence[float]]] | None = None
+    """Measurements of one case. A row reports the count, median and maximum of each."""
+
+    def promise(self, rule_name: str) -> str:
+        promises = COMMON_PROMISES | {rule.name: rule.promise for rule in self.rules}
+        return promises[rule_name]
+
+    def kind(self, name: str) -> TargetKind[Seen] | None:
+        return next((kind for kind in self.targets if kind.name == name), None)
+
+    def make_case(self, choices: Choices, recipe: Recipe) -> Case:
+        clean = self.generate(choices.part("input"), recipe)
+        return self.damage(choices.part("faults"), clean, recipe)

@@ -1,0 +1,108 @@
+"""Targets: how they are named, found and asked."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Generic, Self
+
+from tornlog.core.case import Case
+from tornlog.core.rules import Seen
+
+PATIENCE = 10
+"""A careful target waits this many times its usual limit."""
+
+
+@dataclass(frozen=True)
+class TargetSpec:
+    """A target as the user wrote it: `NAME`, `NAME@VERSION`, `NAME@PREFIX` or `SCHEME:...`."""
+
+    text: str
+    python: str | None = None
+    timeout_seconds: float | None = None
+    folder: Path = field(default_factory=Path.cwd)
+    """Where relative paths in the text start."""
+
+    @property
+    def kind(self) -> str:
+        """`htcondor` for `htcondor@24.0.24`, and `cmd:` for `cmd:read {}`."""
+        match = re.match(r"[^@:]*:?", self.text)
+        return match[0] if match else ""
+
+    @property
+    def argument(self) -> str:
+        """What follows the `@` or the scheme."""
+        return self.text[len(self.kind) :].removeprefix("@")
+
+    @property
+    def prefix(self) -> Path | None:
+        """The folder of a user's own build."""
+        return self.folder / Path(self.argument).expanduser() if "/" in self.argument else None
+
+
+@dataclass(frozen=True)
+class Crash:
+    """The observation of a target that died or hung. A refusal is not a crash."""
+
+    tag: str
+    detail: str = ""
+
+
+@dataclass(kw_only=True)
+class Target(ABC, Generic[Seen]):
+    """A context manager that runs cases. What it starts, it keeps in fields with `init=False`."""
+
+    name: str
+    version: str = ""
+    real: bool = True
+    modes: tuple[str, ...] = ()
+    """The modes that cases draw from. Empty means all of the suite's."""
+    modelled: bool = True
+    """Whether the suite's model copies this program, so that its quirks can explain failures."""
+    jobs_per_core: int = 1
+    """More than 1 for a target that mostly sleeps."""
+    shrink_steps: int = 1000
+    """How many runs one finding's shrinking may take. Fewer for a slow target."""
+    careful: bool = False
+    """To confirm a finding: the real clock, no shortcuts, and `PATIENCE` times the limit."""
+
+    def fresh(self, *, careful: bool = False) -> Self:
+        """A copy that has started nothing."""
+        return replace(self, careful=careful)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        return None
+
+    @abstractmethod
+    def observe(self, case: Case) -> Seen | Crash:
+        """Run one case. Raises `TimedOut`, or `Undecided` if the case says nothing."""
+
+    def limit_seconds(self, usual_seconds: float) -> float:
+        return usual_seconds * (PATIENCE if self.careful else 1)
+
+
+Say = Callable[[str], None]
+"""Shows one line of progress."""
+
+
+@dataclass(frozen=True)
+class TargetKind(Generic[Seen]):
+    """A built-in target's name, or a scheme such as `cmd:`, and how to get a target from it."""
+
+    name: str
+    summary: str
+    locate: Callable[[TargetSpec], Target[Seen]]
+    """Raises `Unavailable` with the reason, or `BadInput` for a malformed spec."""
+    install: Callable[[TargetSpec, Say], None] | None = None
+    installed: Callable[[], Sequence[str]] = tuple
+    """The versions in the cache."""
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    """`10.9.0.post1` gives `(10, 9, 0)`, and text with no leading number gives `()`."""
+    match = re.match(r"\d+(\.\d+)*", version)
+    return tuple(map(int, match[0].split("."))) if match else ()
