@@ -1,0 +1,1 @@
+"""Processes that we can lose, scratch folders and the cache of real programs."""

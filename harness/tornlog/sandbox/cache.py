@@ -1,0 +1,50 @@
+"""The user's cache of real programs. An entry is either whole or absent."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from tornlog.core.errors import Unavailable
+from tornlog.core.target import release_of
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    chosen = os.environ.get("TORNLOG_CACHE")
+    return Path(chosen).absolute() if chosen else user_cache_path("tornlog")
+
+
+def entry_of(name: str, version: str) -> Path:
+    return cache_folder() / name / version
+
+
+def cached_versions(name: str) -> list[str]:
+    """Oldest first."""
+    entries = (path for path in (cache_folder() / name).glob("[!.]*") if path.is_dir())
+    return sorted((path.name for path in entries), key=release_of)
+
+
+def fill_entry(name: str, version: str, fill: Callable[[Path], None]) -> Path:
+    """Have `fill` build an entry in an empty folder, unless it is there. Safe to run twice."""
+    from filelock import FileLock
+
+    entry = entry_of(name, version)
+    building = entry.with_name(f".{version}.building")
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(entry.with_name(f".{version}.lock")):
+            if not entry.is_dir():
+                shutil.rmtree(building, ignore_errors=True)
+                building.mkdir()
+                try:
+                    fill(building)
+                    building.rename(entry)
+                finally:
+                    shutil.rmtree(building, ignore_errors=True)
+    except OSError as error:
+        raise Unavailable(
+            f"cannot install into {entry}: {error}. TORNLOG_CACHE chooses another folder"
+        ) from error
+    return entry

@@ -1,0 +1,193 @@
+"""Child processes that we can lose: each has a time limit, bounded output, and dies with us."""
+
+import contextlib
+import ctypes
+import os
+import selectors
+import signal
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tornlog.core.errors import TimedOut, Undecided
+from tornlog.core.target import Crash
+from tornlog.core.text import shown
+
+NOISE_BYTES_KEPT = 4096
+FRAME = struct.Struct(">Q")
+_POLL_SECONDS = 0.05
+_PR_SET_PDEATHSIG = 1
+_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+
+
+def die_with_parent(signal_number: int = signal.SIGKILL) -> None:
+    """Have the kernel signal this process when its parent ends, even by SIGKILL."""
+    if _LIBC is not None:
+        _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal_number), 0, 0, 0)
+
+
+def _prepare_child() -> None:
+    import resource
+
+    die_with_parent()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def spawn(argv: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a child in a session of its own, where a Ctrl-C cannot look like its crash."""
+    return subprocess.Popen(
+        argv,
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=_prepare_child,
+        **options,
+    )
+
+
+def end(process: "subprocess.Popen[bytes]") -> None:
+    """Kill a child from `spawn`, and whatever it started."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    for stream in (process.stdout, process.stderr):
+        if stream:
+            stream.close()
+
+
+class Finished(NamedTuple):
+    status: int
+    """Negative for a signal."""
+    output: bytes
+    noise: bytes
+    """The end of what it wrote to standard error."""
+
+    @property
+    def last_words(self) -> str:
+        lines = self.noise.strip().splitlines()
+        return shown(lines[-1], 300) if lines else ""
+
+    @property
+    def crash(self) -> Crash | None:
+        if self.status >= 0:
+            return None
+        names = {member.value: member.name for member in signal.Signals}
+        return Crash(names.get(-self.status, f"signal {-self.status}"), self.last_words)
+
+
+class WorkerEnded(Exception):
+    def __init__(self, finished: Finished) -> None:
+        super().__init__(finished.last_words)
+        self.finished = finished
+
+
+def _gather(
+    process: "subprocess.Popen[bytes]",
+    output_fd: int,
+    seconds: float,
+    most_bytes: int,
+    complete: Callable[[bytearray], bool],
+    sending: tuple[int, bytes] | None = None,
+) -> bytes | Finished:
+    """Read until the output is complete or the process ends, draining its standard error."""
+    assert process.stderr is not None
+    output, noise, deadline = bytearray(), b"", time.monotonic() + seconds
+    unsent = memoryview(sending[1] if sending else b"")
+    with selectors.PollSelector() as selector:
+        selector.register(output_fd, selectors.EVENT_READ)
+        selector.register(process.stderr.fileno(), selectors.EVENT_READ)
+        if sending:
+            selector.register(sending[0], selectors.EVENT_WRITE)
+        while (left := deadline - time.monotonic()) > 0:
+            events = selector.select(min(left, _POLL_SECONDS)) if selector.get_map() else []
+            for key, mask in events:
+                if key.events == selectors.EVENT_WRITE:
+                    try:
+                        unsent = unsent[os.write(key.fd, unsent) if mask else 0 :]
+                    except BrokenPipeError:
+                        unsent = unsent[:0]
+                    if not unsent:
+                        selector.unregister(key.fd)
+                elif not (chunk := os.read(key.fd, 1 << 16)):
+                    selector.unregister(key.fd)
+                elif key.fd == output_fd:
+                    output += chunk
+                else:
+                    noise = (noise + chunk)[-NOISE_BYTES_KEPT:]
+            if len(output) > most_bytes:
+                raise Undecided("the target's answer is far larger than its input")
+            if complete(output):
+                return bytes(output)
+            if not events:
+                # Its children may hold the pipes open, so their closing is not waited for.
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    status = process.wait(0 if selector.get_map() else left)
+                    if not (selector.get_map() and selector.select(0)):
+                        return Finished(status, bytes(output), noise)
+    raise TimedOut(seconds)
+
+
+def run_once(argv: Sequence[str], seconds: float, most_bytes: int, **options: Any) -> Finished:
+    """Run a command to its end. Raises `TimedOut`, or `Undecided` for a flood of output."""
+    process = spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+    try:
+        assert process.stdout is not None
+        finished = _gather(process, process.stdout.fileno(), seconds, most_bytes, lambda _: False)
+        assert isinstance(finished, Finished)
+        return finished
+    finally:
+        end(process)
+
+
+class Worker:
+    """A child that answers requests, framed by length, on two pipes named in its arguments."""
+
+    def __init__(
+        self, argv: Sequence[str], folder: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
+        their_input, self._requests = os.pipe()
+        self._answers, their_output = os.pipe()
+        os.set_blocking(self._requests, False)
+        try:
+            self._process = spawn(
+                [*argv, str(their_input), str(their_output)],
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=(their_input, their_output),
+                cwd=folder,
+                env=env,
+            )
+        except OSError:
+            os.close(self._requests)
+            os.close(self._answers)
+            raise
+        finally:
+            os.close(their_input)
+            os.close(their_output)
+        self.alive = True
+
+    def ask(self, request: bytes, seconds: float, most_bytes: int) -> bytes:
+        """Raises `WorkerEnded`, `TimedOut` or `Undecided`, after which the worker is gone."""
+        try:
+            sending = (self._requests, FRAME.pack(len(request)) + request)
+            answer = _gather(self._process, self._answers, seconds, most_bytes, _framed, sending)
+            if isinstance(answer, Finished):
+                raise WorkerEnded(answer)
+        except BaseException:
+            self.close()
+            raise
+        return answer[FRAME.size :]
+
+    def close(self) -> None:
+        if self.alive:
+            self.alive = False
+            end(self._process)
+            os.close(self._requests)
+            os.close(self._answers)
+
+
+def _framed(output: bytearray) -> bool:
+    return len(output) >= FRAME.size and len(output) - FRAME.size >= FRAME.unpack_from(output)[0]

@@ -1,0 +1,88 @@
+"""Runs a user's `python:` reader: reader_worker.py SOURCE FUNCTION REQUEST_FD ANSWER_FD
+
+This file runs under the user's own interpreter, where tornlog may be absent and Python old.
+So it imports the standard library alone. An empty request loads the reader; any other is a path.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import json
+import os
+import struct
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+FRAME = struct.Struct(">Q")
+
+
+def load(source: str, function: str) -> Callable[[str], Any]:
+    if source.endswith(".py") or os.sep in source:
+        sys.path[0] = os.path.dirname(os.path.abspath(source))
+        name = os.path.splitext(os.path.basename(source))[0]
+        loader = importlib.machinery.SourceFileLoader(name, os.path.abspath(source))
+        spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
+        assert spec is not None
+        module = importlib.util.module_from_spec(spec)
+        sys.modules.setdefault(name, module)
+        loader.exec_module(module)
+    else:
+        sys.path[0] = os.getcwd()
+        module = importlib.import_module(source)
+    reader: Any = module
+    for attribute in function.split("."):
+        reader = getattr(reader, attribute)
+    if not callable(reader):
+        raise TypeError(f"{function} is not a function")
+    return reader  # type: ignore[no-any-return]
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:1000]
+
+
+def plain(value: object) -> object:
+    """The JSON form of the collections that readers return besides dicts and lists."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, (set, frozenset)):
+        return list(value)
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
+
+
+def answer(reader: Callable[[str], Any], path: str) -> str:
+    try:
+        result = reader(path)
+    except SystemExit as error:
+        return json.dumps({"refused" if error.code else "malformed": describe(error)})
+    except Exception as error:
+        return json.dumps({"refused": describe(error)})
+    try:
+        return json.dumps({"result": result}, default=plain)
+    except (TypeError, ValueError, RecursionError) as error:
+        return json.dumps({"malformed": str(error)})
+
+
+def serve(source: str, function: str, request_fd: str, answer_fd: str) -> None:
+    with open(int(request_fd), "rb") as requests, open(int(answer_fd), "wb") as answers:
+        while True:
+            header = requests.read(FRAME.size)
+            if not header:
+                return
+            path = os.fsdecode(requests.read(FRAME.unpack(header)[0]))
+            if not path:
+                try:
+                    reader, reply = load(source, function), "{}"
+                except (Exception, SystemExit) as error:
+                    reply = json.dumps({"unavailable": describe(error)})
+            else:
+                reply = answer(reader, path)
+            answers.write(FRAME.pack(len(reply)) + reply.encode("ascii"))
+            answers.flush()
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])
