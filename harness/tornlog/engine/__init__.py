@@ -1,0 +1,1 @@
+"""The loop: generate, judge, group, shrink, store. It knows no system."""

@@ -1,0 +1,43 @@
+"""How long a row may go on, and the Ctrl-C that ends it early."""
+
+import contextlib
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+WIND_DOWN_SECONDS = 2.0
+"""After Ctrl-C, shrinking may go on for this long."""
+
+
+@dataclass
+class Budget:
+    cases: int | None = None
+    deadline: float = math.inf
+    """On the monotonic clock."""
+    interrupted: bool = False
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @contextlib.contextmanager
+    def catching_interrupts(self) -> Iterator[None]:
+        """Make the first Ctrl-C or SIGTERM bring the deadline forward. A second one raises."""
+
+        def interrupt(*_: object) -> None:
+            if self.interrupted:
+                raise KeyboardInterrupt
+            self.interrupted = True
+            self.deadline = min(self.deadline, time.monotonic() + WIND_DOWN_SECONDS)
+
+        main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+        before = {number: signal.signal(number, interrupt) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

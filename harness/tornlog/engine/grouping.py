@@ -1,0 +1,58 @@
+"""One finding a cause: the id under which a failure is counted.
+
+A failure that a quirk explains has the quirk's name. Any other is keyed by its rule, its tag,
+and the faults and features that the case cannot do without.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tornlog.core.case import Case
+from tornlog.core.choices import Trace
+from tornlog.engine.judge import Failure, Judgement, Trial
+
+ID_LENGTH_MAX = 120
+
+
+class Witness(NamedTuple):
+    """A failing case, and how to draw it again."""
+
+    id: str
+    case: Case
+    failure: Failure
+    trace: Trace
+    without: frozenset[str]
+
+
+def id_of(case: Case, failure: Failure) -> str:
+    """Like `no-crash.sigsegv+extreme-length`. It is safe as a folder name and a shell word."""
+    if failure.quirk:
+        return failure.quirk
+    tag = "-".join(re.findall(r"[a-z0-9]+", failure.violation.tag.lower()))[:60]
+    head = f"{failure.rule}.{tag}" if tag else failure.rule
+    whole = "+".join([head, *sorted(case.fault_names), *sorted(case.features)])
+    if len(whole) <= ID_LENGTH_MAX:
+        return whole
+    return f"{whole[: ID_LENGTH_MAX - 9]}.{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
+
+
+def identify(
+    trial: Trial, judge: Callable[[Case], Judgement], case: Case, trace: Trace, failure: Failure
+) -> Witness:
+    """Drop faults and features one at a time, while the case fails with no quirk to explain it."""
+    if failure.quirk:
+        return Witness(failure.quirk, case, failure, trace, frozenset())
+    every = frozenset(trial.suite.faults + trial.suite.features)
+    needed, tried = case.fault_names | case.features, set[str]()
+    while untried := [
+        n for n in (*sorted(case.fault_names), *sorted(case.features)) if n not in tried
+    ]:
+        tried.add(untried[0])
+        simpler, _ = trial.redraw(trace, every - (needed - {untried[0]}))
+        still = judge(simpler).failure
+        if still and not still.quirk:
+            case, failure, needed = simpler, still, needed - {untried[0]}
+            tried.clear()
+    return Witness(id_of(case, failure), case, failure, trace, every - needed)

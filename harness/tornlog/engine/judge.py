@@ -1,0 +1,175 @@
+"""One case in, one verdict out."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from tornlog.core.case import Case, Recipe
+from tornlog.core.choices import RandomChoices, ReplayedChoices, Trace
+from tornlog.core.errors import TimedOut, Unavailable, Undecided
+from tornlog.core.results import Finding, Row, Tally
+from tornlog.core.rules import MODEL_AGREES, NO_CRASH, TARGETS_AGREE, Violation
+from tornlog.core.suite import Suite
+from tornlog.core.target import Crash, Target, TargetSpec
+from tornlog.engine.baseline import Baseline
+
+HANG = "hang"
+
+
+class Failure(NamedTuple):
+    rule: str
+    violation: Violation
+    quirk: str | None = None
+    """Set only if the target did exactly what the model does, and the model took a quirk."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    applied: tuple[str, ...] = ()
+    failure: Failure | None = None
+    doubt: Undecided | None = None
+    figures: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> Literal["pass", "fail", "unknown"]:
+        return "unknown" if self.doubt else "fail" if self.failure else "pass"
+
+    def count(self, case: Case, tally: Tally) -> None:
+        tally.verdicts[self.verdict] += 1
+        tally.faults.update(case.fault_names)
+        tally.rules.update(self.applied)
+        if self.doubt:
+            tally.unknown_reasons[str(self.doubt)] += 1
+        for name, values in self.figures.items():
+            tally.figures.setdefault(name, []).extend(values)
+
+
+class Located(NamedTuple):
+    spec: TargetSpec
+    target: Target[Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A suite, a target and what is wanted of them: all that is needed to fill one row."""
+
+    suite: Suite[Any]
+    subject: Located
+    recipe: Recipe = field(default_factory=Recipe)
+    baseline: Baseline = field(default_factory=Baseline)
+    peer: Located | None = None
+    """The run's first target, if this is a later one."""
+
+    def draw(self, seed: int, index: int) -> tuple[Case, Trace]:
+        choices = RandomChoices.seeded(seed, self.suite.name, index)
+        return self.suite.make_case(choices, self.recipe), choices.trace
+
+    def redraw(self, trace: Trace, without: frozenset[str]) -> tuple[Case, Trace]:
+        choices = ReplayedChoices(trace)
+        return self.suite.make_case(choices, replace(self.recipe, without=without)), choices.trace
+
+    @contextlib.contextmanager
+    def judging(self, *, careful: bool = False) -> Iterator["Judge"]:
+        """A judge with fresh copies of the targets."""
+        with contextlib.ExitStack() as stack:
+            target = stack.enter_context(self.subject.target.fresh(careful=careful))
+            peer = self.peer and stack.enter_context(self.peer.target.fresh(careful=careful))
+            yield Judge(self.suite, target, peer)
+
+    def row(self, tally: Tally) -> Row:
+        target = self.subject.target
+        return Row(self.suite.name, target.name, target.version, target.real, tally)
+
+    def finding(self, id: str, row: Row, case: Case, failure: Failure, count: int) -> Finding:
+        faults = " and ".join(sorted(case.fault_names))
+        broken = f"{f'With {faults}' if faults else 'With no fault'}, this promise is broken: "
+        promise = self.suite.promise(failure.rule)
+        return Finding(
+            id=id,
+            row=row,
+            spec=self.subject.spec,
+            peer=self.peer.spec if self.peer and failure.rule == TARGETS_AGREE else None,
+            rule=failure.rule,
+            violation=failure.violation,
+            summary=self.suite.quirks[failure.quirk] if failure.quirk else broken + promise,
+            known=self.baseline.knows(id, self.suite.name, self.subject.target),
+            count=count,
+            case=case,
+            excerpt=self.suite.excerpt(case),
+        )
+
+
+def own_fault(error: Exception) -> Undecided:
+    return Undecided(f"a bug in tornlog: {type(error).__name__}: {error}"[:200])
+
+
+@dataclass(frozen=True)
+class Judge:
+    suite: Suite[Any]
+    target: Target[Any]
+    peer: Target[Any] | None = None
+
+    def __call__(self, case: Case) -> Judgement:
+        try:
+            return self._judge(case)
+        except Undecided as doubt:
+            return Judgement(doubt=doubt)
+        except Unavailable as error:
+            return Judgement(doubt=Undecided(str(error)))
+        except Exception as error:
+            return Judgement(doubt=own_fault(error))
+
+    def _judge(self, case: Case) -> Judgement:
+        seen = _observe(self.target, case)
+        applied, failure, figures = [NO_CRASH], None, None
+        if isinstance(seen, Crash):
+            failure = Failure(NO_CRASH, Violation("a result or a refusal", _ending(seen), seen.tag))
+        else:
+            figures = self.suite.figures and self.suite.figures(case, seen)
+            for rule in self.suite.rules:
+                if rule.applies(case, seen):
+                    applied.append(rule.name)
+                    if failure is None and (violation := rule.check(case, seen)):
+                        failure = Failure(rule.name, violation)
+        if self.target.modelled and (self.target.real or failure):
+            explanation = self.suite.explain(case, seen, self.target)
+            if explanation.declared and self.target.real:
+                applied.append(MODEL_AGREES)
+                if explanation.difference and not failure:
+                    failure = Failure(MODEL_AGREES, explanation.difference)
+            if failure and explanation.quirks and not explanation.difference:
+                failure = failure._replace(quirk=explanation.quirks[0])
+        if self.peer and case.mode in (self.peer.modes or (case.mode,)):
+            applied.append(TARGETS_AGREE)
+            # A disagreement is news even where the failure that comes with it is not.
+            if (not failure or failure.quirk) and (violation := self._disagreement(case, seen)):
+                failure = Failure(TARGETS_AGREE, violation)
+        return Judgement(tuple(applied), failure, figures=figures or {})
+
+    def _disagreement(self, case: Case, seen: object) -> Violation | None:
+        assert self.peer is not None
+        other = _observe(self.peer, case)
+        if isinstance(seen, Crash) and isinstance(other, Crash):
+            return None
+        if isinstance(seen, Crash) or isinstance(other, Crash):
+            violation: Violation | None = Violation(_ending(other), _ending(seen), "crash")
+        else:
+            violation = self.suite.compare(case, other, seen)
+        label = f"{self.peer.name} {self.peer.version}".strip()
+        return violation and replace(violation, expected=f"as on {label}: {violation.expected}")
+
+
+def _observe(target: Target[Any], case: Case) -> Any:
+    try:
+        return target.observe(case)
+    except TimedOut as error:
+        if target.careful:
+            return Crash(HANG, str(error))
+        raise
+
+
+def _ending(seen: object) -> str:
+    if not isinstance(seen, Crash):
+        return "no crash"
+    return f"{seen.tag}: {seen.detail}" if seen.detail else seen.tag

@@ -1,0 +1,167 @@
+"""Judging a row's cases in several processes. Which process takes a case changes nothing."""
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection, wait
+from typing import cast
+
+from tornlog.core.errors import TimedOut, TornlogError
+from tornlog.core.results import Tally
+from tornlog.core.target import PATIENCE
+from tornlog.engine.budget import Budget
+from tornlog.engine.grouping import Witness, identify
+from tornlog.engine.judge import Judge, Trial, own_fault
+from tornlog.sandbox.process import die_with_parent
+
+REPORT_SECONDS = 0.05
+STOP_SECONDS = 5.0
+SHRINK_STEPS_EXPECTED = 300
+SHRINK_SHARE_MAX = 0.35
+CONFIRM_SECONDS = 0.15
+
+
+@dataclass
+class Harvest:
+    """What a search has found. For each id it keeps the case with the lowest index."""
+
+    tally: Tally = field(default_factory=Tally)
+    counts: Counter[str] = field(default_factory=Counter)
+    firsts: dict[str, tuple[int, Witness]] = field(default_factory=dict)
+    timeouts: dict[int, float] = field(default_factory=dict)
+    """The limit in seconds, by index, of the cases that wait to be run again alone."""
+
+    def add(self, other: "Harvest") -> None:
+        self.tally.add(other.tally)
+        self.counts += other.counts
+        self.timeouts |= other.timeouts
+        for index, witness in other.firsts.values():
+            self.keep(index, witness)
+
+    def keep(self, index: int, witness: Witness) -> None:
+        if witness.id not in self.firsts or index < self.firsts[witness.id][0]:
+            self.firsts[witness.id] = (index, witness)
+
+
+def search(
+    trial: Trial,
+    seed: int,
+    budget: Budget,
+    jobs: int,
+    harvest: Harvest,
+    show: Callable[[Harvest], None],
+) -> None:
+    """Fill the harvest until the cases run out, or the time that is left is needed for triage."""
+    with contextlib.suppress(Exception):
+        trial.draw(seed, 0)  # Whatever a generator builds once is then built before the fork.
+    jobs = min(jobs, budget.cases or jobs)
+    started, allowed_seconds = time.monotonic(), budget.seconds_left
+    with _shards(trial, seed, budget.cases, jobs) as pipes:
+        while pipes and not budget.interrupted:
+            case_seconds = (time.monotonic() - started) * jobs / max(harvest.tally.cases, 1)
+            if budget.seconds_left <= _reserve_seconds(harvest, case_seconds, allowed_seconds):
+                break
+            for pipe in cast("list[Connection]", wait(pipes, REPORT_SECONDS)):
+                try:
+                    batch = pipe.recv()
+                except (EOFError, OSError):
+                    batch = Harvest()
+                    batch.tally.verdicts["unknown"] += 1
+                    batch.tally.unknown_reasons["one of tornlog's own processes died"] += 1
+                    pipes.remove(pipe)
+                if isinstance(batch, TornlogError):
+                    raise batch
+                if batch is None:
+                    pipes.remove(pipe)
+                else:
+                    harvest.add(batch)
+            show(harvest)
+
+
+def _reserve_seconds(harvest: Harvest, case_seconds: float, allowed_seconds: float) -> float:
+    """The time that shrinking, confirming and repeating a time-out are expected to need."""
+    shrinking = len(harvest.firsts) * SHRINK_STEPS_EXPECTED * case_seconds
+    new = sum(not witness.failure.quirk for _, witness in harvest.firsts.values())
+    confirming = new * (CONFIRM_SECONDS + case_seconds)
+    repeating = harvest.timeouts[min(harvest.timeouts)] * (PATIENCE + 1) if harvest.timeouts else 0
+    if repeating > allowed_seconds:
+        repeating = 0
+    return min(shrinking, allowed_seconds * SHRINK_SHARE_MAX) + confirming + repeating
+
+
+@contextlib.contextmanager
+def _shards(trial: Trial, seed: int, cases: int | None, jobs: int) -> Iterator[list[Connection]]:
+    context = multiprocessing.get_context("fork")
+    pipes, processes = [], []
+    try:
+        for number in range(jobs):
+            ours, theirs = context.Pipe(duplex=False)
+            indexes = itertools.islice(itertools.count(), number, cases, jobs)
+            process = context.Process(target=_shard, args=(trial, seed, indexes, theirs))
+            process.start()
+            theirs.close()
+            pipes.append(ours)
+            processes.append(process)
+        yield list(pipes)
+    finally:
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.join(STOP_SECONDS)
+            process.kill()
+            process.join()
+        for pipe in pipes:
+            pipe.close()
+
+
+def _stop(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
+
+
+def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) -> None:
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGTERM, _stop)
+    die_with_parent(signal.SIGTERM)
+    batch, sent_at, witnessed = Harvest(), 0.0, set[str]()
+    try:
+        with trial.judging() as judge:
+            for index in indexes:
+                _try_case(trial, judge, seed, index, batch)
+                if batch.timeouts or time.monotonic() - sent_at > REPORT_SECONDS:
+                    batch.firsts = {id: f for id, f in batch.firsts.items() if id not in witnessed}
+                    witnessed |= batch.firsts.keys()
+                    pipe.send(batch)
+                    batch, sent_at = Harvest(), time.monotonic()
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    except TornlogError as error:
+        pipe.send(error)
+    else:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        pipe.send(batch)
+        pipe.send(None)
+
+
+def _try_case(trial: Trial, judge: Judge, seed: int, index: int, batch: Harvest) -> None:
+    try:
+        case, trace = trial.draw(seed, index)
+        judgement = judge(case)
+        witness = judgement.failure and identify(trial, judge, case, trace, judgement.failure)
+    except Exception as error:
+        batch.tally.verdicts["unknown"] += 1
+        batch.tally.unknown_reasons[str(own_fault(error))] += 1
+        return
+    if isinstance(judgement.doubt, TimedOut):
+        batch.timeouts[index] = judgement.doubt.limit_seconds
+        return
+    judgement.count(case, batch.tally)
+    if witness:
+        batch.counts[witness.id] += 1
+        batch.keep(index, witness)

@@ -1,0 +1,144 @@
+"""A run's folder, and the findings in it."""
+
+import contextlib
+import os
+import shutil
+import time
+from dataclasses import asdict, dataclass, replace
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from tornlog.core.case import Case, Fault
+from tornlog.core.errors import BadInput
+from tornlog.core.results import Finding
+from tornlog.core.target import TargetSpec
+from tornlog.engine.stored import read_versioned, write_json
+from tornlog.sandbox.scratch import lay_out
+
+SCHEMA = 1
+RUNS = Path("reports", "runs")
+
+
+def make_run_folder(chosen: Path | None) -> Path:
+    """The chosen folder, or a new one in `reports/runs` with the link `latest` to it."""
+    try:
+        if chosen:
+            (chosen / "findings").mkdir(parents=True, exist_ok=True)
+            return chosen.absolute()
+        RUNS.mkdir(parents=True, exist_ok=True)
+        folder = _new_folder(RUNS, time.strftime("%Y%m%d-%H%M%S"))
+        (folder / "findings").mkdir()
+    except OSError as error:
+        raise BadInput(
+            f"{chosen or RUNS}: cannot make the run's folder: {error.strerror}. --out chooses one"
+        ) from error
+    with contextlib.suppress(OSError):
+        link = RUNS / f".latest.{os.getpid()}"
+        link.symlink_to(folder.name)
+        link.replace(RUNS / "latest")
+    return folder.absolute()
+
+
+def _new_folder(parent: Path, name: str) -> Path:
+    for number in count(1):
+        folder = parent / (name if number == 1 else f"{name}.{number}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+def save_finding(finding: Finding, run_folder: Path, seed: int | None) -> Finding:
+    """Store a finding in a new folder, or over its earlier self if it has a path."""
+    folder = finding.path or _new_folder(run_folder / "findings", finding.id)
+    case, row = finding.case, finding.row
+    try:
+        lay_out(folder / "input", case.files)
+        write_json(
+            folder / "finding.json",
+            {
+                "schema": SCHEMA,
+                "id": finding.id,
+                "suite": row.suite,
+                "target": row.target,
+                "version": row.version,
+                "real": row.real,
+                "spec": _spec_fields(finding.spec),
+                "peer": _spec_fields(finding.peer) if finding.peer else None,
+                "seed": seed,
+                "rule": finding.rule,
+                "summary": finding.summary,
+                "expected": finding.violation.expected,
+                "got": finding.violation.got,
+                "mode": case.mode,
+                "files": list(case.files),
+                "features": sorted(case.features),
+                "faults": [asdict(fault) for fault in case.faults],
+                "truth": case.truth,
+            },
+        )
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return replace(finding, path=folder)
+
+
+def _spec_fields(spec: TargetSpec) -> dict[str, object]:
+    relative = spec.kind.endswith(":") or spec.prefix is not None
+    return {
+        "text": spec.text,
+        "python": spec.python,
+        "timeout_seconds": spec.timeout_seconds,
+        "folder": str(spec.folder) if relative else None,
+    }
+
+
+@dataclass(frozen=True)
+class StoredFinding:
+    id: str
+    rule: str
+    case: Case
+    spec: TargetSpec
+    peer: TargetSpec | None
+    seed: int | None
+    folder: Path
+
+
+def load_finding(folder: Path) -> StoredFinding:
+    folder = folder.parent if folder.name == "finding.json" else folder
+    path = folder / "finding.json"
+    fields = read_versioned(path, "finding", SCHEMA)
+    try:
+        case = Case(
+            suite=str(fields["suite"]),
+            files={name: _read_input(folder, name) for name in fields["files"]},
+            truth=dict(fields["truth"]),
+            faults=tuple(Fault(**fault) for fault in fields["faults"]),
+            mode=str(fields["mode"]),
+            features=frozenset(fields["features"]),
+        )
+        peer = _spec_of(**fields["peer"]) if fields["peer"] else None
+        spec = _spec_of(**fields["spec"])
+        return StoredFinding(
+            str(fields["id"]), fields["rule"], case, spec, peer, fields["seed"], folder.absolute()
+        )
+    except KeyError as error:
+        raise BadInput(f"{path}: the key {error} is missing") from error
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"{path}: a value has the wrong shape: {error}") from error
+
+
+def _spec_of(
+    text: str, python: str | None, timeout_seconds: float | None, folder: str | None
+) -> TargetSpec:
+    start = Path(folder) if folder and os.path.isdir(folder) else Path.cwd()
+    return TargetSpec(str(text), python, timeout_seconds, start)
+
+
+def _read_input(folder: Path, name: str) -> bytes:
+    if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+        raise BadInput(f"{folder / 'finding.json'}: the file name {name!r} leaves input/")
+    try:
+        return (folder / "input" / name).read_bytes()
+    except OSError as error:
+        raise BadInput(f"{folder / 'input' / name}: {error.strerror}") from error

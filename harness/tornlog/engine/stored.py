@@ -1,0 +1,28 @@
+"""Versioned JSON files: written whole or not at all, and read with clear errors."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from tornlog.core.errors import BadInput
+
+
+def write_json(path: Path, value: object) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial.write_text(json.dumps(value, indent=2) + "\n")
+    partial.replace(path)
+
+
+def read_versioned(path: Path, what: str, schema: int) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"{path}: cannot read the {what}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path}: the {what} is not JSON: {error}") from error
+    if not isinstance(value, dict) or not isinstance(value.get("schema"), int):
+        raise BadInput(f"{path}: this is no {what}: it has no `schema` number")
+    if value["schema"] > schema:
+        raise BadInput(f"{path}: this {what} has schema {value['schema']}; upgrade tornlog")
+    return value

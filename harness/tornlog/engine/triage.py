@@ -1,0 +1,152 @@
+"""From a search's failures to findings: repeat the time-outs, shrink, and confirm."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+
+from tornlog.core.case import Case
+from tornlog.core.choices import Trace
+from tornlog.core.errors import TimedOut, Undecided
+from tornlog.core.results import Finding, Row
+from tornlog.core.rules import NO_CRASH, Violation
+from tornlog.core.target import PATIENCE, Say
+from tornlog.engine.budget import Budget
+from tornlog.engine.grouping import Witness, id_of, identify
+from tornlog.engine.judge import HANG, Failure, Judge, Judgement, Trial
+from tornlog.engine.search import CONFIRM_SECONDS, Harvest
+from tornlog.engine.shrink import OutOfSteps, shrink, weight
+
+TIMEOUT_STEPS = 60
+"""What waiting out a time limit costs, in shrinking steps."""
+DRAWS_A_STEP = 4
+"""Most candidates are settled without the target, so drawing has its own, larger bound."""
+
+
+def repeat_timeouts(trial: Trial, seed: int, harvest: Harvest, budget: Budget, say: Say) -> None:
+    """Run the cases that timed out again, alone and with patience, until one proves a hang."""
+    hung = False
+    for index, limit_seconds in sorted(harvest.timeouts.items()):
+        case, trace = trial.draw(seed, index)
+        if hung or budget.interrupted or budget.seconds_left < limit_seconds * PATIENCE:
+            why = "one hang is proved" if hung else "there was no time; raise --time or --timeout"
+            doubt = Undecided(f"timed out, and was not repeated: {why}")
+            Judgement(doubt=doubt).count(case, harvest.tally)
+            continue
+        say("repeating a case that timed out")
+        with trial.judging(careful=True) as judge:
+            judgement = judge(case)
+            judgement.count(case, harvest.tally)
+            if not (failure := judgement.failure):
+                continue
+            hung = _is_hang(failure)
+            if hung:
+                witness = Witness(id_of(case, failure), case, failure, trace, frozenset())
+                witness = _reduce_hang(trial, witness, budget, limit_seconds * (PATIENCE + 2))
+            else:
+                witness = identify(trial, judge, case, trace, failure)
+        harvest.counts[witness.id] += 1
+        harvest.keep(index, witness)
+    harvest.timeouts.clear()
+
+
+def _is_hang(failure: Failure) -> bool:
+    return failure.rule == NO_CRASH and failure.violation.tag == HANG
+
+
+def _reduce_hang(trial: Trial, proved: Witness, budget: Budget, proof_seconds: float) -> Witness:
+    """Reduce at the usual limit, then prove the result again. It is slow, so time may forbid it."""
+    if budget.seconds_left < 2 * proof_seconds:
+        return proved
+    hang = Failure(NO_CRASH, Violation("", "", HANG))
+    with trial.judging() as judge:
+
+        def impatient(case: Case) -> Judgement:
+            doubt = judge(case).doubt
+            return (
+                Judgement(failure=hang, doubt=doubt) if isinstance(doubt, TimedOut) else Judgement()
+            )
+
+        witness = identify(trial, impatient, proved.case, proved.trace, hang)
+        witness = shrunk(trial, impatient, witness, lambda: budget.seconds_left > proof_seconds)
+    return (not budget.interrupted and _confirmed(trial, witness)) or proved
+
+
+def findings_of(
+    trial: Trial, row: Row, harvest: Harvest, budget: Budget, say: Say
+) -> Iterator[Finding]:
+    """Shrink and confirm the first case of each id, taking each from the harvest when done."""
+    order = sorted(harvest.firsts.values(), key=lambda f: (bool(f[1].failure.quirk), f[0]))
+    with trial.judging() as judge:
+        for done, (_, first) in enumerate(order):
+            say(f"shrinking {first.id}")
+            witness = _settle(trial, judge, first, budget, len(order) - done)
+            count = harvest.counts[first.id]
+            if witness:
+                yield trial.finding(first.id, row, witness.case, witness.failure, count)
+            else:
+                row.tally.doubt("fail", count, f"{first.id} did not repeat in a fresh process")
+            del harvest.firsts[first.id]
+
+
+def _settle(
+    trial: Trial, judge: Judge, first: Witness, budget: Budget, waiting: int
+) -> Witness | None:
+    if _is_hang(first.failure):
+        return first
+    share_seconds = budget.seconds_left / waiting - (0 if first.failure.quirk else CONFIRM_SECONDS)
+    deadline = time.monotonic() + share_seconds
+    small = shrunk(trial, judge, first, lambda: time.monotonic() < min(deadline, budget.deadline))
+    if trial.baseline.knows(first.id, trial.suite.name, trial.subject.target):
+        return small
+    return _confirmed(trial, small) or (_confirmed(trial, first) if small is not first else None)
+
+
+def _same_cause(one: Failure, other: Failure) -> bool:
+    if one.quirk or other.quirk:
+        return (one.quirk, one.rule) == (other.quirk, other.rule)
+    return (one.rule, one.violation.tag) == (other.rule, other.violation.tag)
+
+
+def _confirmed(trial: Trial, witness: Witness) -> Witness | None:
+    with trial.judging(careful=True) as judge:
+        failure = judge(witness.case).failure
+    return (
+        witness._replace(failure=failure)
+        if failure and _same_cause(failure, witness.failure)
+        else None
+    )
+
+
+def shrunk(
+    trial: Trial, judge: Callable[[Case], Judgement], first: Witness, in_time: Callable[[], bool]
+) -> Witness:
+    """The smallest case found that fails for the same cause, in a bounded number of steps."""
+    best, steps_left = first, float(trial.subject.target.shrink_steps)
+    best_rank: tuple[float, ...] = (math.inf,)
+    refused: set[int] = set()
+
+    def attempt(candidate: Trace) -> Trace | None:
+        nonlocal best, best_rank, steps_left
+        if steps_left <= 0 or not in_time():
+            raise OutOfSteps
+        steps_left -= 1 / DRAWS_A_STEP
+        case, trace = trial.redraw(candidate, first.without)
+        rank = (len(case.faults), case.size_bytes, *weight(trace))
+        identity = hash((*case.files.values(), case.mode, repr(case.faults), repr(case.truth)))
+        if rank >= best_rank or identity in refused:
+            return None
+        failure: Failure | None = best.failure
+        if case != best.case:
+            judgement = judge(case)
+            failure = judgement.failure
+            steps_left -= TIMEOUT_STEPS if isinstance(judgement.doubt, TimedOut) else 1
+        if not failure or not _same_cause(failure, first.failure):
+            refused.add(identity)
+            return None
+        best, best_rank = best._replace(case=case, failure=failure, trace=trace), rank
+        return trace
+
+    with contextlib.suppress(OutOfSteps):
+        shrink(attempt(first.trace) or first.trace, attempt)
+    return best
