@@ -1,0 +1,89 @@
+"""Fault injection and fuzz testing for the state that batch schedulers must not lose.
+
+`run`, `check` and `TornlogError` are public, and so is `tornlog.pytest_plugin`. Every other
+module is private and may change.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tornlog.core.errors import TornlogError
+
+__all__ = ["TornlogError", "check", "run"]
+
+_Path = str | os.PathLike[str]
+
+
+def _listed(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str | os.PathLike) else list(values)
+
+
+def run(
+    *suites: str,
+    targets: Sequence[str] = (),
+    cases: int | None = None,
+    seconds: float | None = None,
+    seed: int | None = None,
+    sources: Sequence[_Path] = (),
+    faults: Sequence[str] = (),
+    mode: str | None = None,
+    dialect: str | None = None,
+    jobs: int | None = None,
+    baseline: _Path | bool = True,
+    python: _Path | None = None,
+    timeout: float | None = None,
+    out: _Path | None = None,
+) -> dict[str, Any]:
+    """Do what `tornlog run` does, and return its JSON object.
+
+    `baseline` is a file to add to the built-in baseline, or False for none at all.
+    Raises `TornlogError` for bad arguments and for a named target that is missing.
+
+        report = tornlog.run("classad-log", targets=["python:reader.py:read"], cases=1000)
+        assert not [finding for finding in report["findings"] if not finding["known"]]
+    """
+    from tornlog.commands.run import run as run_selection
+    from tornlog.commands.run import specs_of
+    from tornlog.commands.selection import Selection
+    from tornlog.reporting.as_json import report_json
+
+    selection = Selection(
+        suites,
+        specs_of(_listed(targets), python, timeout),
+        _listed(faults),
+        [Path(source) for source in _listed(sources)],
+        {"mode": mode, "dialect": dialect},
+    )
+    report = run_selection(
+        selection, cases=cases, seconds=seconds, seed=seed, jobs=jobs, baseline=baseline, out=out
+    )
+    if report.interrupted:
+        raise KeyboardInterrupt(f"what was found is saved in {report.folder}")
+    return report_json(report)
+
+
+def check(
+    *paths: _Path,
+    format: str | None = None,
+    mode: str = "strict",
+    targets: Sequence[str] = (),
+    state: bool = False,
+    show_secrets: bool = False,
+) -> dict[str, Any]:
+    """Do what `tornlog check` does, and return its JSON object.
+
+    Raises `TornlogError` for a file that cannot be read, or whose format cannot be told.
+
+        (log,) = tornlog.check("job_queue.log")["files"]
+        print(log["status"], log["loads"], log["lost_records"])
+    """
+    from tornlog.commands.check import check_file
+    from tornlog.core.checking import CheckOptions
+    from tornlog.core.target import TargetSpec
+    from tornlog.reporting.as_json import check_json
+
+    specs = [TargetSpec(text) for text in _listed(targets)]
+    options = CheckOptions(mode, state, show_secrets)
+    return check_json([check_file(os.fspath(path), format, specs, options) for path in paths])

@@ -1,0 +1,3 @@
+from tornlog.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `tornlog` command."""

@@ -1,0 +1,65 @@
+"""`tornlog generate`: write one input, valid or with named faults."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tornlog.commands.selection import Selection, choose_suites, recipe_for
+from tornlog.core.case import Case, Fault, Recipe
+from tornlog.core.choices import RandomChoices
+from tornlog.core.errors import BadInput
+from tornlog.core.suite import Suite
+
+DRAWS_MAX = 5000
+USEFUL_LINES = 12
+
+
+def generate(
+    selection: Selection, path: Path, seed: int, size_bytes: int | None
+) -> tuple[list[Path], tuple[Fault, ...]]:
+    """Returns the files written, and the faults in them."""
+    (suite,) = choose_suites(selection)
+    recipe = recipe_for(suite, selection)
+    recipe = replace(recipe, modes=recipe.modes[:1])
+    whole = None
+    if size_bytes is not None:
+        if suite.bulk is None or suite.adopt is None:
+            raise BadInput(f"--size: {suite.name} cases have no size to choose")
+        pieces = suite.bulk(seed, size_bytes, recipe)
+        if not recipe.faults:
+            _write(path, pieces)
+            return [path], ()
+        whole = suite.adopt({path.name: b"".join(pieces)}, "".join(recipe.modes))
+    case = _draw(suite, recipe, seed, whole)
+    main = next(iter(case.files))
+    written = []
+    for name, data in case.files.items():
+        # A companion such as `x.dag.rescue001` follows the main file's new name.
+        renamed = path.name + name.removeprefix(main) if name.startswith(main) else name
+        written.append(path.parent / renamed)
+        _write(written[-1], [data])
+    return written, case.faults
+
+
+def _draw(suite: Suite[Any], recipe: Recipe, seed: int, whole: Case | None) -> Case:
+    """The first case that is worth looking at and has every fault that was asked for."""
+    for index in range(DRAWS_MAX):
+        choices = RandomChoices.seeded(seed, suite.name, "generate", index)
+        case = whole or suite.generate(choices.part("input"), recipe)
+        if not whole and case.data.count(b"\n") < USEFUL_LINES and index < DRAWS_MAX // 10:
+            continue
+        if recipe.faults:
+            case = suite.damage(choices.part("faults"), case, replace(recipe, every_fault=True))
+        if case.fault_names == set(recipe.faults):
+            return case
+    raise BadInput(f"these faults do not fit into one input: {', '.join(recipe.faults)}")
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            file.writelines(pieces)
+    except OSError as error:
+        raise BadInput(f"{path}: cannot write it: {error.strerror}") from error

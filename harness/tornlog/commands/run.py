@@ -1,0 +1,104 @@
+"""`tornlog run` and `tornlog replay`."""
+
+import math
+import os
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tornlog.commands.check import detect_format
+from tornlog.commands.selection import Selection, choose_trials, locate
+from tornlog.core.errors import BadInput
+from tornlog.core.results import Report, Row
+from tornlog.core.target import TargetSpec
+from tornlog.engine.baseline import Baseline, load_baseline
+from tornlog.engine.budget import Budget
+from tornlog.engine.judge import Trial
+from tornlog.engine.run import replay_finding, run_trials
+from tornlog.engine.store import load_finding, make_run_folder
+from tornlog.engine.stored import write_json
+from tornlog.reporting.as_json import report_json
+from tornlog.suites import suite_named
+
+ROW_SECONDS = 10.0
+
+PathLike = str | os.PathLike[str]
+Show = Callable[[Row, int, str, float], None]
+
+
+def new_seed() -> int:
+    return random.SystemRandom().randrange(1, 1_000_000)
+
+
+def specs_of(
+    targets: Sequence[str], python: PathLike | None = None, timeout: float | None = None
+) -> list[TargetSpec]:
+    interpreter = os.fspath(python) if python else None
+    if interpreter and os.sep in interpreter:
+        interpreter = os.path.abspath(interpreter)
+    return [TargetSpec(text, interpreter, timeout) for text in targets]
+
+
+def run(
+    selection: Selection,
+    *,
+    cases: int | None = None,
+    seconds: float | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    baseline: PathLike | bool = True,
+    out: PathLike | None = None,
+    show: Show | None = None,
+) -> Report:
+    started = time.monotonic()
+    if cases is not None and seconds is not None:
+        raise BadInput("give --cases or --time, not both")
+    timeouts = [("timeout", spec.timeout_seconds) for spec in selection.targets]
+    for name, value in (("cases", cases), ("time", seconds), ("jobs", jobs), *timeouts):
+        if value is not None and not 0 < value < math.inf:
+            raise BadInput(f"--{name} must be more than 0")
+    if selection.sources and not selection.suites:
+        suites = {detect_format(path).suite for path in selection.sources}
+        selection = replace(selection, suites=sorted(suites))
+    own = None if isinstance(baseline, bool) else Path(baseline)
+    report = Report(new_seed() if seed is None else seed)
+    trials = choose_trials(selection, load_baseline(own) if baseline else Baseline(), report.notes)
+    report.folder = make_run_folder(Path(out) if out else None)
+    total_seconds = math.inf if cases else seconds or ROW_SECONDS * len(trials)
+
+    def watch(row: Row, findings: int, doing: str) -> None:
+        if show and cases:
+            show(
+                row, findings, doing, (len(report.rows) - 1 + row.tally.cases / cases) / len(trials)
+            )
+        elif show:
+            show(row, findings, doing, (time.monotonic() - started) / total_seconds)
+
+    try:
+        run_trials(
+            trials, report, report.folder, Budget(cases, started + total_seconds), jobs, watch
+        )
+    finally:
+        report.seconds = time.monotonic() - started
+        write_json(report.folder / "report.json", report_json(report))
+    return report
+
+
+def replay(folder: Path, target: str | None = None, python: str | None = None) -> Report:
+    started = time.monotonic()
+    stored = load_finding(folder)
+    suite = suite_named(stored.case.suite)
+    if suite.modes and stored.case.mode not in suite.modes:
+        raise BadInput(f"{folder}: {suite.name} has no mode {stored.case.mode!r}")
+    (spec,) = specs_of([target or stored.spec.text], python, stored.spec.timeout_seconds)
+    if not target:
+        spec = replace(stored.spec, python=spec.python or stored.spec.python)
+    subject = locate(suite, spec)
+    peer = locate(suite, stored.peer) if stored.peer else None
+    if peer:
+        peer.target.modes = ()
+    report = replay_finding(Trial(suite, subject, baseline=load_baseline(), peer=peer), stored)
+    report.seconds = time.monotonic() - started
+    return report

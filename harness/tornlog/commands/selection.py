@@ -1,0 +1,104 @@
+"""From what the user asked for to trials: which suites, on which targets, with which recipe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tornlog.core.case import Recipe
+from tornlog.core.errors import BadInput, Unavailable
+from tornlog.core.suite import Suite
+from tornlog.core.target import TargetSpec
+from tornlog.engine.baseline import Baseline
+from tornlog.engine.judge import Located, Trial
+from tornlog.suites import SUITES, suite_named
+
+
+@dataclass(frozen=True)
+class Selection:
+    suites: Sequence[str] = ()
+    targets: Sequence[TargetSpec] = ()
+    faults: Sequence[str] = ()
+    sources: Sequence[Path] = ()
+    modes: Mapping[str, str | None] = field(default_factory=dict)
+    """The values of `--mode` and `--dialect`, by the option's name."""
+
+
+def locate(suite: Suite[Any], spec: TargetSpec) -> Located:
+    kind = suite.kind(spec.kind)
+    if kind is None:
+        raise _no_such_target(spec, [suite])
+    return Located(spec, kind.locate(spec))
+
+
+def _no_such_target(spec: TargetSpec, suites: Sequence[Suite[Any]]) -> BadInput:
+    names = dict.fromkeys(kind.name for suite in suites for kind in suite.targets)
+    choices = ", ".join(name + "..." if name.endswith(":") else name for name in names)
+    where = " or ".join(suite.name for suite in suites)
+    return BadInput(f"{spec.text!r} is no target of {where}; choose from {choices}")
+
+
+def default_target(suite: Suite[Any], notes: list[str]) -> Located:
+    """The suite's real target if it is installed, else the model, with a note that says so."""
+    try:
+        return locate(suite, TargetSpec(suite.targets[0].name))
+    except Unavailable as error:
+        notes.append(f"{suite.name} ran on the model, not on the real program: {error}")
+        return locate(suite, TargetSpec("model"))
+
+
+def recipe_for(suite: Suite[Any], selection: Selection) -> Recipe:
+    mode = selection.modes.get(suite.mode_option) if suite.modes else None
+    if mode and mode not in suite.modes:
+        raise BadInput(f"--{suite.mode_option} {mode}: choose from {', '.join(suite.modes)}")
+    if selection.sources and suite.read_source is None:
+        raise BadInput(f"--from: {suite.name} takes no files")
+    return Recipe(
+        modes=(mode,) if mode else suite.modes,
+        faults=tuple(name for name in suite.faults if name in selection.faults),
+        sources=tuple(map(suite.read_source, selection.sources)) if suite.read_source else (),
+    )
+
+
+def choose_suites(selection: Selection) -> list[Suite[Any]]:
+    """The suites that were named, or else all those that the targets and faults belong to."""
+    suites = [suite_named(name) for name in dict.fromkeys(selection.suites or SUITES)]
+    for spec in selection.targets:
+        if not any(suite.kind(spec.kind) for suite in suites):
+            raise _no_such_target(spec, suites)
+    for name in selection.faults:
+        if not any(name in suite.faults for suite in suites):
+            names = dict.fromkeys(fault for suite in suites for fault in suite.faults)
+            raise BadInput(f"there is no fault named {name!r}; choose from {', '.join(names)}")
+    fitting = [
+        suite
+        for suite in suites
+        if (not selection.targets or any(suite.kind(spec.kind) for spec in selection.targets))
+        and (not selection.faults or set(selection.faults) & set(suite.faults))
+    ]
+    if not fitting or (selection.suites and len(fitting) < len(suites)):
+        unfit = next(suite for suite in suites if suite not in fitting)
+        raise BadInput(f"{unfit.name} has none of the targets, or none of the faults, named")
+    if not selection.suites and any(spec.kind.endswith(":") for spec in selection.targets):
+        return fitting[:1]  # A user's program reads one format.
+    return fitting
+
+
+def choose_trials(selection: Selection, baseline: Baseline, notes: list[str]) -> list[Trial]:
+    trials = []
+    for suite in choose_suites(selection):
+        recipe = recipe_for(suite, selection)
+        specs = [spec for spec in dict.fromkeys(selection.targets) if suite.kind(spec.kind)]
+        subjects = [locate(suite, spec) for spec in specs] or [default_target(suite, notes)]
+        if selection.modes.get(suite.mode_option):
+            # A reader is taken to be in whichever mode the user names.
+            for _, target in subjects:
+                if target.modes and not target.modelled:
+                    target.modes = recipe.modes
+        for subject in subjects:
+            modes = tuple(m for m in recipe.modes if m in (subject.target.modes or recipe.modes))
+            if recipe.modes and not modes:
+                raise BadInput(f"{subject.target.name} does not read {recipe.modes[0]}")
+            peer = None if subject is subjects[0] else subjects[0]
+            trials.append(Trial(suite, subject, replace(recipe, modes=modes), baseline, peer))
+    return trials

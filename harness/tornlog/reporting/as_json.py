@@ -1,0 +1,84 @@
+"""The JSON of `run`, `replay` and `check`. Keys may be added, but never renamed or removed."""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import Any
+
+from tornlog.core.checking import CheckedFile
+from tornlog.core.results import Finding, Report, Row
+
+SCHEMA = 1
+
+
+def report_json(report: Report) -> dict[str, Any]:
+    return {
+        "schema": SCHEMA,
+        "seed": report.seed,
+        "seconds": round(report.seconds, 2),
+        "interrupted": report.interrupted,
+        "notes": report.notes,
+        "runs": [_row(row) for row in report.rows],
+        "findings": [_finding(finding) for finding in report.findings],
+    }
+
+
+def figures_of(row: Row) -> dict[str, dict[str, float]]:
+    return {
+        name: {
+            "count": len(values),
+            "median": round(median(values), 3),
+            "max": round(max(values), 3),
+        }
+        for name, values in sorted(row.tally.figures.items())
+        if values
+    }
+
+
+def _row(row: Row) -> dict[str, Any]:
+    tally = row.tally
+    return {
+        "suite": row.suite,
+        "target": row.target,
+        "version": row.version,
+        "real": row.real,
+        "cases": tally.cases,
+        "verdicts": {verdict: tally.verdicts[verdict] for verdict in ("pass", "fail", "unknown")},
+        "faults": dict(sorted(tally.faults.items())),
+        "rules": dict(sorted(tally.rules.items())),
+        "unknown_reasons": dict(sorted(tally.unknown_reasons.items())),
+        "figures": figures_of(row),
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "id": finding.id,
+        "suite": finding.row.suite,
+        "target": finding.row.target,
+        "version": finding.row.version,
+        "rule": finding.rule,
+        "faults": sorted(finding.case.fault_names),
+        "known": finding.known,
+        "count": finding.count,
+        "summary": finding.summary,
+        "expected": finding.violation.expected,
+        "got": finding.violation.got,
+        "path": str(finding.path),
+    }
+
+
+def check_json(files: Sequence[CheckedFile]) -> dict[str, Any]:
+    return {
+        "schema": SCHEMA,
+        "files": [
+            {
+                "path": path,
+                "format": format,
+                "status": "damaged" if diagnosis.damaged else "clean",
+                "problems": [problem._asdict() for problem in diagnosis.problems],
+                "conclusions": list(diagnosis.conclusions),
+                **diagnosis.facts,
+            }
+            for path, format, diagnosis in files
+        ],
+    }

@@ -1,0 +1,156 @@
+"""Results for a terminal. Every line goes through `shown`, so users' bytes stay text."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tornlog.core.checking import CheckedFile
+from tornlog.core.results import Finding, Report, Row
+from tornlog.core.text import counted, shown
+from tornlog.reporting.as_json import figures_of
+
+FINDINGS_IN_FULL = 12
+PROBLEMS_SHOWN = 50
+LINE_LENGTH_MAX = 2000
+_SEVERITY_STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
+
+
+class Line(NamedTuple):
+    text: str = ""
+    style: str = ""
+
+
+def print_lines(lines: Iterator[Line] | Sequence[Line], *, stderr: bool = False) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(stderr=stderr, soft_wrap=True)
+    for line in lines:
+        text = shown(line.text, LINE_LENGTH_MAX).encode(console.encoding, "backslashreplace")
+        console.print(Text(text.decode(console.encoding), line.style))
+
+
+def plain_text(lines: Iterator[Line]) -> str:
+    return "\n".join(shown(line.text, LINE_LENGTH_MAX) for line in lines)
+
+
+def _target(row: Row, mode: str = "") -> str:
+    traits = ", ".join(filter(None, ("real" if row.real else "a model", mode)))
+    return " ".join(filter(None, (row.target, row.version, f"({traits})")))
+
+
+def _short(path: Path | None) -> str:
+    inside = path is not None and path.is_relative_to(Path.cwd())
+    return shlex.quote(os.path.relpath(path) if path and inside else str(path))
+
+
+def _headline(finding: Finding) -> Line:
+    parts = (
+        finding.id,
+        f"breaks {finding.rule}",
+        _target(finding.row, finding.case.mode),
+        counted(finding.count, "case"),
+        "known" if finding.known else "NEW",
+    )
+    return Line("  ".join(parts), "bold yellow" if finding.known else "bold red")
+
+
+def finding_lines(finding: Finding) -> Iterator[Line]:
+    yield _headline(finding)
+    yield Line(f"  {finding.summary}")
+    several = len({line.file for line in finding.excerpt}) > 1
+    width = len(str(max((line.number for line in finding.excerpt), default=0)))
+    file, number = "", 0
+    for line in finding.excerpt:
+        if line.file != file:
+            file, number = line.file, 0
+            if several:
+                yield Line(f"    {file}:", "dim")
+        if line.number != number + 1:
+            yield Line("    ...", "dim")
+        number = line.number
+        text = shown(line.text.removesuffix(b"\n"))
+        ending = "" if line.text.endswith(b"\n") else "  (no newline)"
+        mark = ">" if line.struck else " "
+        yield Line(f"  {mark} {number:{width}}  {text}{ending}", "red" if line.struck else "")
+    yield Line(f"  expected  {finding.violation.expected}")
+    yield Line(f"  got       {finding.violation.got}")
+    yield Line(f"  replay    tornlog replay {_short(finding.path)}")
+
+
+def _row_lines(row: Row) -> Iterator[Line]:
+    verdicts = row.tally.verdicts
+    counts = ", ".join(f"{verdicts[name]:,} {name}" for name in ("pass", "fail", "unknown"))
+    yield Line(f"{row.suite} on {_target(row)}: {counted(row.tally.cases, 'case')}: {counts}")
+    for reason, count in row.tally.unknown_reasons.most_common(5):
+        yield Line(f"  {count:,} unknown: {reason}", "yellow")
+    for name, figure in figures_of(row).items():
+        yield Line(
+            f"  {name}: median {figure['median']:g}, max {figure['max']:g}, of {figure['count']:,}"
+        )
+
+
+def report_lines(report: Report, *, replayed: bool = False) -> Iterator[Line]:
+    findings = sorted(report.findings, key=lambda finding: (finding.known, -finding.count))
+    for finding in findings[:FINDINGS_IN_FULL]:
+        yield from finding_lines(finding)
+        yield Line()
+    if rest := findings[FINDINGS_IN_FULL:]:
+        yield from map(_headline, rest)
+        yield Line()
+    for row in report.rows:
+        yield from _row_lines(row)
+    yield from (Line(note, "yellow") for note in report.notes)
+    yield _replay_verdict(report) if replayed else _run_verdict(report)
+
+
+def _replay_verdict(report: Report) -> Line:
+    if report.findings:
+        return Line("It still fails.", "bold red")
+    if report.exit_code:
+        return Line("It could not be judged.", "bold yellow")
+    return Line("It passes.", "bold green")
+
+
+def _run_verdict(report: Report) -> Line:
+    known = sum(finding.known for finding in report.findings)
+    verdict, colour = {
+        0: ("Nothing new", "green"),
+        1: (counted(len(report.findings) - known, "new finding"), "red"),
+        3: ("Could not judge", "yellow"),
+        130: ("Nothing new so far", "yellow"),
+    }[report.exit_code]
+    return Line(
+        f"{'Interrupted. ' if report.interrupted else ''}{verdict}; {known} known. "
+        f"Seed {report.seed}, {report.seconds:.1f} s, saved in {_short(report.folder)}",
+        f"bold {colour}",
+    )
+
+
+def check_lines(checked: CheckedFile) -> Iterator[Line]:
+    path, format, diagnosis = checked
+    status, colour = ("damaged", "red") if diagnosis.damaged else ("clean", "green")
+    yield Line(f"{path}: {status} ({format})", f"bold {colour}")
+    gravest = sorted(diagnosis.problems, key=lambda p: list(_SEVERITY_STYLES).index(p.severity))
+    for line, offset, severity, message in sorted(gravest[:PROBLEMS_SHOWN]):
+        yield Line(
+            f"  line {line}, byte {offset}: {severity}: {message}", _SEVERITY_STYLES[severity]
+        )
+    if rest := gravest[PROBLEMS_SHOWN:]:
+        yield Line(f"  ... and {len(rest):,} more; --json lists them")
+    yield from (Line(f"  {sentence}") for sentence in diagnosis.conclusions)
+    for key, values in diagnosis.facts.get("state", {}).items():
+        yield Line(f"  {key}", "bold")
+        yield from (Line(f"    {name} = {value}") for name, value in values.items())
+
+
+def target_lines(targets: Sequence[dict[str, Any]]) -> Iterator[Line]:
+    width = max(len(target["target"]) for target in targets)
+    for target in targets:
+        state = target["version"] or "ready" if target["available"] else "unavailable"
+        about = f"{', '.join(target['suites'])}: {target['summary']}"
+        yield Line(f"{target['target']:{width}}  {state:11}  {about}")
+        if not target["available"]:
+            yield Line(f"{'':{width}}  {target['reason']}", "yellow")
