@@ -1,0 +1,1 @@
+"""The `accounting` suite and file format."""

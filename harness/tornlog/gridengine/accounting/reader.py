@@ -1,0 +1,131 @@
+"""The streaming reader: what each line of an accounting or reporting file is.
+
+It holds one line at a time, and about ten bytes for each record that it has seen.
+"""
+
+import hashlib
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import BinaryIO, Literal, NamedTuple
+
+from tornlog.gridengine.accounting import colons, jsonlines
+from tornlog.gridengine.accounting.colons import Malformed
+from tornlog.gridengine.accounting.record import OCS, Record
+
+LINE_BYTES_MAX = 1 << 24
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+EVENT = re.compile(rb"[1-9]\d{9}(?:\d{3})?:([a-z_]+):")
+"""How each line of a reporting file opens."""
+_LATER_ACCT = re.compile(rb"\d{10}:acct:")
+
+Kind = Literal["record", "duplicate", "damaged", "unfinished", "comment", "event"]
+
+
+class Line(NamedTuple):
+    number: int
+    offset: int
+    text: bytes
+    """With its newline, if it has one."""
+    kind: Kind
+    """A blank line is a `comment`. `unfinished` is a last line that may yet become a record."""
+    record: Record | None = None
+    """For `record` and `duplicate`."""
+    dialect: str = ""
+    reason: str = ""
+    """For `damaged`."""
+
+
+class _Runs:
+    """The runs seen so far, as digests packed into buckets: a `set` takes eight times the room."""
+
+    def __init__(self) -> None:
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def repeats(self, text: bytes) -> bool:
+        digest = hashlib.blake2b(text, digest_size=10).digest()
+        bucket = self._buckets[digest[0] << 4 | digest[1] & 15]
+        if digest[2:] in bucket:
+            return True
+        bucket += digest[2:]
+        return False
+
+
+def is_reporting(head: bytes) -> bool:
+    """Whether a file that opens with these bytes is a colon-separated reporting file."""
+    lines = [line for line in head.split(b"\n") if b":" in line and not line.startswith(b"#")]
+    return 2 * sum(bool(EVENT.match(line)) for line in lines) > len(lines)
+
+
+def read_lines(file: BinaryIO, *, reporting: bool = False) -> Iterator[Line]:
+    """Every line, in order. Dialects may be mixed, as they are after an upgrade."""
+    runs, offset, number, fields_expected = _Runs(), 0, 0, 0
+    while text := file.readline(LINE_BYTES_MAX):
+        number, length = number + 1, len(text)
+        if length == LINE_BYTES_MAX and not text.endswith(b"\n"):
+            rest = b""
+            while not rest.endswith(b"\n") and (more := file.readline(LINE_BYTES_MAX)):
+                rest, length = more, length + len(more)
+            reason = f"it is {length:,} bytes long"
+            line = Line(number, offset, text + rest, "damaged", reason=reason)
+        else:
+            line = _classify(number, offset, text, reporting, runs, fields_expected)
+        if line.record:
+            fields_expected = min(text.count(b":") + 1, colons.FIELDS + 2 * reporting)
+        yield line
+        offset += length
+
+
+def lines_of(data: bytes, *, reporting: bool = False) -> list[Line]:
+    return list(read_lines(io.BytesIO(data), reporting=reporting))
+
+
+def _classify(
+    number: int, offset: int, text: bytes, reporting: bool, runs: _Runs, fields_expected: int
+) -> Line:
+    finished = text.endswith(b"\n")
+    body = text.removesuffix(b"\n").removesuffix(b"\r")
+    if number == 1:
+        body = body.removeprefix(BYTE_ORDER_MARK)
+    try:
+        if b"\0" in body:
+            nuls = body.count(0)
+            raise Malformed(f"it holds {nuls:,} NUL byte{'s' * (nuls > 1)}")
+        if not finished and b"\r" in body and body.startswith(b"#"):
+            raise Malformed("the lines end in CR alone, so the whole file is one comment")
+        if body.startswith(b"#") or not body.strip():
+            return Line(number, offset, text, "comment")
+        body, record, dialect = _parse(body, reporting)
+    except Malformed as error:
+        if error.short and not finished:
+            return Line(number, offset, text, "unfinished")
+        return Line(number, offset, text, "damaged", reason=str(error))
+    if record is None:
+        return Line(number, offset, text, "event")
+    if not finished and dialect != OCS and text.count(b":") + 1 < fields_expected:
+        # Cut after maxvmem, it would pass for a record of an old release.
+        return Line(number, offset, text, "unfinished")
+    # A job that fails to start leaves the same line each time.
+    repeated = record.start_time and runs.repeats(body)
+    return Line(number, offset, text, "duplicate" if repeated else "record", record, dialect)
+
+
+def _parse(body: bytes, reporting: bool) -> tuple[bytes, Record | None, str]:
+    """The text that identifies the record, the record if it is one, and its dialect."""
+    if body.startswith(b"{"):
+        return body, jsonlines.parse(body), OCS
+    event = EVENT.match(body)
+    if not reporting:
+        if event and event[1] == b"acct":
+            raise Malformed("it is a line of the reporting file, with a time and a type in front")
+        return body, *colons.parse(body)
+    if event is None:
+        short = re.fullmatch(rb"\d{1,13}(:[a-z_]*)?", body) is not None
+        raise Malformed("it does not open with a time and a type", short=short)
+    payload = body[event.end() :]
+    if event[1] == b"acct":
+        return payload, *colons.parse(payload)
+    if _LATER_ACCT.search(payload):
+        raise Malformed(colons.GLUED)
+    return payload, None, ""

@@ -1,0 +1,47 @@
+"""One run of one job, in any dialect, and the words that the dialects share."""
+
+from typing import NamedTuple
+
+SGE, UNIVA, OCS = DIALECTS = ("sge", "univa", "ocs")
+REPORTING = "reporting"
+"""The reporting file: `sge` records behind `TIME:acct:`, among events of other types."""
+
+TICKS_A_SECOND = {SGE: 1, UNIVA: 1000, OCS: 1_000_000}
+NONE = "NONE"
+
+
+class Record(NamedTuple):
+    """Times are seconds since the epoch. Text is UTF-8 with `surrogateescape`."""
+
+    job_number: int
+    task_number: int = 0
+    owner: str = "user"
+    job_name: str = "job"
+    failed: int = 0
+    exit_status: int = 0
+    end_time: float = 0
+    wallclock_seconds: float = 0
+    start_time: float = 0
+    """0 for a job that never ran."""
+    submission_time: float = 0
+    cpu_seconds: float = 0
+    qname: str = "all.q"
+    hostname: str = "node1"
+    group: str = "users"
+    account: str = "sge"
+    priority: int = 0
+    project: str = NONE
+    department: str = "defaultdepartment"
+    granted_pe: str = NONE
+    slots: int = 1
+    category: str = NONE
+    pe_taskid: str = NONE
+
+
+REPORTED = Record._fields[:8]
+"""The keys of a record in a reader's answer."""
+
+
+def job_label(job_number: object, task_number: object = 0) -> str:
+    """`7`, or `7.2` for a task of an array."""
+    return f"{job_number}.{task_number}" if task_number else f"{job_number}"
