@@ -22,8 +22,6 @@ from tornlog.engine.stored import write_json
 from tornlog.reporting.as_json import report_json
 from tornlog.suites import suite_named
 
-ROW_SECONDS = 10.0
-
 PathLike = str | os.PathLike[str]
 Show = Callable[[Row, int, str, float], None]
 
@@ -66,7 +64,7 @@ def run(
     report = Report(new_seed() if seed is None else seed)
     trials = choose_trials(selection, load_baseline(own) if baseline else Baseline(), report.notes)
     report.folder = make_run_folder(Path(out) if out else None)
-    total_seconds = math.inf if cases else seconds or ROW_SECONDS * len(trials)
+    total_seconds = math.inf if cases else seconds or sum(t.usual_seconds for t in trials)
 
     def watch(row: Row, findings: int, doing: str) -> None:
         if show and cases:

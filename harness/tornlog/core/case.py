@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tornlog.core.choices import Choices
+from tornlog.core.choices import Choices, ReplayedChoices, Trace
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,13 @@ class Features:
         switches = choices.part("features")
         self._on = {name for name in names if switches.chance(0.5)} - recipe.without
         self._used: set[str] = set()
+
+    @classmethod
+    def only(cls, names: Iterable[str]) -> "Features":
+        """Exactly these are on."""
+        features = cls(ReplayedChoices(Trace([], {})), (), Recipe())
+        features._on = set(names)
+        return features
 
     def use(self, choices: Choices, name: str, probability: float = 1.0) -> bool:
         """Whether to use the feature here. It draws once, whether the feature is on or off."""

@@ -62,6 +62,8 @@ class Target(ABC, Generic[Seen]):
     """Whether the suite's model copies this program, so that its quirks can explain failures."""
     jobs_per_core: int = 1
     """More than 1 for a target that mostly sleeps."""
+    case_seconds: float = 0.0
+    """About how long one case takes, for a target that needs seconds on the real clock."""
     shrink_steps: int = 1000
     """How many runs one finding's shrinking may take. Fewer for a slow target."""
     careful: bool = False

@@ -1,6 +1,6 @@
 """Bytes as text: losslessly for JSON, and harmlessly for a terminal."""
 
-_ESCAPES = {"\0": "\\0", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+_ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
 def to_text(data: bytes) -> str:

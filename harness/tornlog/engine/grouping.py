@@ -7,6 +7,7 @@ and the faults and features that the case cannot do without.
 import hashlib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from tornlog.core.case import Case
@@ -44,6 +45,10 @@ def identify(
     """Drop faults and features one at a time, while the case fails with no quirk to explain it."""
     if failure.quirk:
         return Witness(failure.quirk, case, failure, trace, frozenset())
+    if trial.subject.target.case_seconds:
+        # Each rerun would take seconds, so a slow target's failures go by rule and tag alone.
+        bare = replace(case, faults=(), features=frozenset())
+        return Witness(id_of(bare, failure), case, failure, trace, frozenset())
     every = frozenset(trial.suite.faults + trial.suite.features)
     needed, tried = case.fault_names | case.features, set[str]()
     while untried := [

@@ -15,6 +15,8 @@ from tornlog.core.target import Crash, Target, TargetSpec
 from tornlog.engine.baseline import Baseline
 
 HANG = "hang"
+ROW_SECONDS = 10.0
+ROW_CASES_MIN = 4
 
 
 class Failure(NamedTuple):
@@ -76,6 +78,16 @@ class Trial:
             target = stack.enter_context(self.subject.target.fresh(careful=careful))
             peer = self.peer and stack.enter_context(self.peer.target.fresh(careful=careful))
             yield Judge(self.suite, target, peer)
+
+    @property
+    def usual_seconds(self) -> float:
+        """The row's time if none is given. It is also the row's weight in sharing `--time`."""
+        return max(ROW_SECONDS, ROW_CASES_MIN * self.subject.target.case_seconds)
+
+    def on_model(self) -> "Trial":
+        kind, spec = self.suite.kind("model"), TargetSpec("model")
+        assert kind is not None
+        return replace(self, subject=Located(spec, kind.locate(spec)), peer=None)
 
     def row(self, tally: Tally) -> Row:
         target = self.subject.target

@@ -29,14 +29,15 @@ def run_trials(
     jobs: int | None,
     watch: Watcher,
 ) -> None:
-    """Add a row to the report for each trial. The rows share the budget's time equally."""
+    """Add a row to the report for each trial. The rows share the budget's time."""
     deadline = budget.deadline
     with budget.catching_interrupts():
         for done, trial in enumerate(trials):
             if budget.interrupted:
                 break
             now = time.monotonic()
-            budget.deadline = now + (deadline - now) / (len(trials) - done)
+            share = trial.usual_seconds / sum(later.usual_seconds for later in trials[done:])
+            budget.deadline = now + (deadline - now) * share
             _run_trial(trial, report, folder, budget, jobs, watch)
     report.interrupted = budget.interrupted
 

@@ -26,15 +26,19 @@ STOP_SECONDS = 5.0
 SHRINK_STEPS_EXPECTED = 300
 SHRINK_SHARE_MAX = 0.35
 CONFIRM_SECONDS = 0.15
+CONFIRM_SHARE_MAX = 0.4
+
+Order = tuple[int, int]
+"""The broken rule's place in the suite, since one quirk may break several; then the index."""
 
 
 @dataclass
 class Harvest:
-    """What a search has found. For each id it keeps the case with the lowest index."""
+    """What a search has found. For each id it keeps the case that comes first in `Order`."""
 
     tally: Tally = field(default_factory=Tally)
     counts: Counter[str] = field(default_factory=Counter)
-    firsts: dict[str, tuple[int, Witness]] = field(default_factory=dict)
+    firsts: dict[str, tuple[Order, Witness]] = field(default_factory=dict)
     timeouts: dict[int, float] = field(default_factory=dict)
     """The limit in seconds, by index, of the cases that wait to be run again alone."""
 
@@ -42,12 +46,18 @@ class Harvest:
         self.tally.add(other.tally)
         self.counts += other.counts
         self.timeouts |= other.timeouts
-        for index, witness in other.firsts.values():
-            self.keep(index, witness)
+        for order, witness in other.firsts.values():
+            self._keep(order, witness)
 
-    def keep(self, index: int, witness: Witness) -> None:
-        if witness.id not in self.firsts or index < self.firsts[witness.id][0]:
-            self.firsts[witness.id] = (index, witness)
+    def count_failure(self, trial: Trial, index: int, witness: Witness) -> None:
+        rules = [rule.name for rule in trial.suite.rules]
+        gravity = rules.index(witness.failure.rule) if witness.failure.rule in rules else -1
+        self.counts[witness.id] += 1
+        self._keep((gravity, index), witness)
+
+    def _keep(self, order: Order, witness: Witness) -> None:
+        if witness.id not in self.firsts or order < self.firsts[witness.id][0]:
+            self.firsts[witness.id] = (order, witness)
 
 
 def search(
@@ -65,7 +75,8 @@ def search(
     started, allowed_seconds = time.monotonic(), budget.seconds_left
     with _shards(trial, seed, budget.cases, jobs) as pipes:
         while pipes and not budget.interrupted:
-            case_seconds = (time.monotonic() - started) * jobs / max(harvest.tally.cases, 1)
+            measured = (time.monotonic() - started) * jobs / max(harvest.tally.cases, 1)
+            case_seconds = trial.subject.target.case_seconds or measured
             if budget.seconds_left <= _reserve_seconds(harvest, case_seconds, allowed_seconds):
                 break
             for pipe in cast("list[Connection]", wait(pipes, REPORT_SECONDS)):
@@ -89,7 +100,7 @@ def _reserve_seconds(harvest: Harvest, case_seconds: float, allowed_seconds: flo
     """The time that shrinking, confirming and repeating a time-out are expected to need."""
     shrinking = len(harvest.firsts) * SHRINK_STEPS_EXPECTED * case_seconds
     new = sum(not witness.failure.quirk for _, witness in harvest.firsts.values())
-    confirming = new * (CONFIRM_SECONDS + case_seconds)
+    confirming = min(new * (CONFIRM_SECONDS + case_seconds), allowed_seconds * CONFIRM_SHARE_MAX)
     repeating = harvest.timeouts[min(harvest.timeouts)] * (PATIENCE + 1) if harvest.timeouts else 0
     if repeating > allowed_seconds:
         repeating = 0
@@ -130,14 +141,16 @@ def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) ->
     os.setpgid(0, 0)
     signal.signal(signal.SIGTERM, _stop)
     die_with_parent(signal.SIGTERM)
-    batch, sent_at, witnessed = Harvest(), 0.0, set[str]()
+    batch, sent_at, witnessed = Harvest(), 0.0, dict[str, Order]()
     try:
         with trial.judging() as judge:
             for index in indexes:
                 _try_case(trial, judge, seed, index, batch)
                 if batch.timeouts or time.monotonic() - sent_at > REPORT_SECONDS:
-                    batch.firsts = {id: f for id, f in batch.firsts.items() if id not in witnessed}
-                    witnessed |= batch.firsts.keys()
+                    for id, (order, _) in list(batch.firsts.items()):
+                        witnessed[id] = min(order, witnessed.get(id, order))
+                        if witnessed[id] < order:
+                            del batch.firsts[id]
                     pipe.send(batch)
                     batch, sent_at = Harvest(), time.monotonic()
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -163,5 +176,4 @@ def _try_case(trial: Trial, judge: Judge, seed: int, index: int, batch: Harvest)
         return
     judgement.count(case, batch.tally)
     if witness:
-        batch.counts[witness.id] += 1
-        batch.keep(index, witness)
+        batch.count_failure(trial, index, witness)

@@ -26,7 +26,7 @@ def make_run_folder(chosen: Path | None) -> Path:
             (chosen / "findings").mkdir(parents=True, exist_ok=True)
             return chosen.absolute()
         RUNS.mkdir(parents=True, exist_ok=True)
-        folder = _new_folder(RUNS, time.strftime("%Y%m%d-%H%M%S"))
+        folder = new_folder(RUNS, time.strftime("%Y%m%d-%H%M%S"))
         (folder / "findings").mkdir()
     except OSError as error:
         raise BadInput(
@@ -39,7 +39,7 @@ def make_run_folder(chosen: Path | None) -> Path:
     return folder.absolute()
 
 
-def _new_folder(parent: Path, name: str) -> Path:
+def new_folder(parent: Path, name: str) -> Path:
     for number in count(1):
         folder = parent / (name if number == 1 else f"{name}.{number}")
         with contextlib.suppress(FileExistsError):
@@ -50,7 +50,7 @@ def _new_folder(parent: Path, name: str) -> Path:
 
 def save_finding(finding: Finding, run_folder: Path, seed: int | None) -> Finding:
     """Store a finding in a new folder, or over its earlier self if it has a path."""
-    folder = finding.path or _new_folder(run_folder / "findings", finding.id)
+    folder = finding.path or new_folder(run_folder / "findings", finding.id)
     case, row = finding.case, finding.row
     try:
         lay_out(folder / "input", case.files)

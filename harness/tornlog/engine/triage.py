@@ -45,8 +45,7 @@ def repeat_timeouts(trial: Trial, seed: int, harvest: Harvest, budget: Budget, s
                 witness = _reduce_hang(trial, witness, budget, limit_seconds * (PATIENCE + 2))
             else:
                 witness = identify(trial, judge, case, trace, failure)
-        harvest.counts[witness.id] += 1
-        harvest.keep(index, witness)
+        harvest.count_failure(trial, index, witness)
     harvest.timeouts.clear()
 
 
@@ -94,12 +93,31 @@ def _settle(
 ) -> Witness | None:
     if _is_hang(first.failure):
         return first
-    share_seconds = budget.seconds_left / waiting - (0 if first.failure.quirk else CONFIRM_SECONDS)
-    deadline = time.monotonic() + share_seconds
-    small = shrunk(trial, judge, first, lambda: time.monotonic() < min(deadline, budget.deadline))
-    if trial.baseline.knows(first.id, trial.suite.name, trial.subject.target):
+    step_seconds = trial.subject.target.case_seconds
+    known = trial.baseline.knows(first.id, trial.suite.name, trial.subject.target)
+    kept_seconds = step_seconds + (0 if known else step_seconds + CONFIRM_SECONDS)
+    deadline = time.monotonic() + budget.seconds_left / waiting
+
+    def in_time() -> bool:
+        return time.monotonic() + kept_seconds < min(deadline, budget.deadline)
+
+    if step_seconds and first.failure.quirk:
+        small = _rehearsed(trial, judge, first, in_time)
+    else:
+        small = shrunk(trial, judge, first, in_time)
+    if known or (step_seconds and budget.interrupted):
         return small
     return _confirmed(trial, small) or (_confirmed(trial, first) if small is not first else None)
+
+
+def _rehearsed(trial: Trial, judge: Judge, first: Witness, in_time: Callable[[], bool]) -> Witness:
+    """For a slow target: shrink a quirk on the model, and prove the result with one real run."""
+    rehearsal = trial.on_model()
+    with rehearsal.judging() as on_model:
+        small = shrunk(rehearsal, on_model, first, in_time)
+    failure = judge(small.case).failure if small.case != first.case and in_time() else None
+    proved = failure and _same_cause(failure, small.failure)
+    return small._replace(failure=failure) if failure and proved else first
 
 
 def _same_cause(one: Failure, other: Failure) -> bool:
@@ -132,7 +150,7 @@ def shrunk(
             raise OutOfSteps
         steps_left -= 1 / DRAWS_A_STEP
         case, trace = trial.redraw(candidate, first.without)
-        rank = (len(case.faults), case.size_bytes, *weight(trace))
+        rank = (len(case.faults), len(case.features), case.size_bytes, *weight(trace))
         identity = hash((*case.files.values(), case.mode, repr(case.faults), repr(case.truth)))
         if rank >= best_rank or identity in refused:
             return None
@@ -141,7 +159,11 @@ def shrunk(
             judgement = judge(case)
             failure = judgement.failure
             steps_left -= TIMEOUT_STEPS if isinstance(judgement.doubt, TimedOut) else 1
-        if not failure or not _same_cause(failure, first.failure):
+        # With a fault gone, the same quirk may well break another rule.
+        simpler = failure and failure.quirk and len(case.faults) < len(best.case.faults)
+        if not failure or not (
+            failure.quirk == best.failure.quirk if simpler else _same_cause(failure, best.failure)
+        ):
             refused.add(identity)
             return None
         best, best_rank = best._replace(case=case, failure=failure, trace=trace), rank
