@@ -1,0 +1,1 @@
+"""Old-syntax ClassAd expressions. Nothing here recurses, so no depth can exhaust the stack."""

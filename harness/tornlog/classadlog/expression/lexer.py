@@ -1,0 +1,130 @@
+"""Bytes to tokens. The list always ends with an `end` or a `bad` token."""
+
+import re
+from typing import Any, NamedTuple
+
+from tornlog.classadlog.expression.grammar import Grammar
+from tornlog.core.errors import BadInput
+
+TOKENS_MAX = 1_000_000
+INTEGER_MIN, INTEGER_MAX = -(2**63), 2**63 - 1
+_INTEGER_DIGITS_MAX = 400
+
+
+class Token(NamedTuple):
+    kind: str
+    """`integer`, `real`, `string`, `keyword`, `name`, `odd`, `end`, `bad`, or an operator."""
+    value: Any
+    start: int
+
+
+_TOKEN = re.compile(
+    rb"""(?:\s+|//.*|/\*.*?\*/)*
+    (?:(?P<name>[A-Za-z_]\w*)
+      |(?P<number>\d|\.\.?\d)
+      |(?P<quote>["'])
+      |(?P<operator>=\?=|=!=|==|=(?![?!])|>>>|>>|<<|<=|>=|!=|&&|\|\||\?\s*:|\.\.?|/(?!\*)
+                   |[-+*%~^&|!<>?:;,()\[\]{}])
+      |(?P<end>\Z)
+      |(?P<bad>.))""",
+    re.VERBOSE | re.DOTALL,
+)
+_NUMBER = re.compile(rb"-?(?:0[xX][0-9a-fA-F]*(?:\.\d*)?|\d+(?:\.\d*)?|\.\.?\d+)(?:[eE][+-]?\d*)?")
+_NEGATIVE = re.compile(rb"-\.?\d")
+_INTEGER = re.compile(rb"-?(?:0|[1-9]\d*)")
+_REAL = re.compile(rb"-?(?:\d*\.\d+(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+)")
+_NEGATIVE_OCTAL = re.compile(rb"-0[0-7]+")
+_READ_AS_ZERO = re.compile(rb"-0[xX][0-9a-fA-F]+|\.\.\d+(?:[eE][+-]?\d+)?")
+_HEX_REAL = re.compile(
+    rb"(-?0[xX][0-9a-fA-F]{1,200}\.\d+(?:[eE]\d*)?)(?<![eE])|(-?0[xX].*[eE])[+-]\d+"
+)
+_UNITS = frozenset(b"BKMGTbkmgt")
+_WORDS = {
+    b"true": "keyword",
+    b"false": "keyword",
+    b"undefined": "keyword",
+    b"error": "keyword",
+    b"is": "=?=",
+    b"isnt": "=!=",
+}
+RESERVED = frozenset(_WORDS)
+_BEFORE_SUBTRACTION = frozenset(
+    ("integer", "real", "string", "keyword", "name", "odd", ".", ")", "]", "}")
+)
+
+
+def tokens_of(text: bytes, grammar: Grammar) -> list[Token]:
+    tokens: list[Token] = []
+    at, kind = 0, ""
+    value: Any
+    while kind not in ("end", "bad"):
+        match = _TOKEN.match(text, at)
+        assert match is not None
+        assert match.lastgroup is not None
+        group, start, at = match.lastgroup, match.start(match.lastgroup), match.end()
+        value = match[group]
+        if group == "name":
+            kind = _WORDS.get(value.lower(), "name")
+        elif group == "quote":
+            kind, value, at = _quoted(text, start)
+        elif group == "number" or (
+            value == b"-" and kind not in _BEFORE_SUBTRACTION and _NEGATIVE.match(text, start)
+        ):
+            kind, value, at = _number(text, start, grammar)
+        elif group != "operator":
+            kind = group
+        elif value[0] == ord("?") and len(value) > 1:
+            kind, value = "?:", b"?:" if len(value) == 2 else b"? :"
+        else:
+            kind = "." if value == b".." else value.decode()
+        tokens.append(Token(kind, value, start))
+        if len(tokens) > TOKENS_MAX:
+            raise BadInput(
+                f"an expression has over {TOKENS_MAX:,} tokens, which is tornlog's limit"
+            )
+    return tokens
+
+
+def _quoted(text: bytes, start: int) -> tuple[str, bytes, int]:
+    """A backslash is literal, unless a quote follows that is not the value's last byte."""
+    quote = text[start : start + 1]
+    end = text.find(quote, start + 1)
+    while end > 0 and text[end - 1] == ord("\\") and end + 1 < len(text):
+        end = text.find(quote, end + 1)
+    if end < 0:
+        return "bad", quote, len(text)
+    content = text[start + 1 : end].replace(b"\\" + quote, quote)
+    return "string" if quote == b'"' else "name", content, end + 1
+
+
+def _number(text: bytes, start: int, grammar: Grammar) -> tuple[str, Any, int]:
+    match = _NUMBER.match(text, start)
+    assert match is not None
+    word, end = match[0], match.end()
+    token: tuple[str, Any]
+    if _INTEGER.fullmatch(word):
+        token = "integer", _integer(word, grammar)
+    elif _REAL.fullmatch(word):
+        token = "real", float(word)
+    elif grammar.loose:
+        token = "bad" if word[-1] in b"+-" else "odd", word
+    elif _NEGATIVE_OCTAL.fullmatch(word):
+        token = "integer", _integer(word, grammar)
+    elif _READ_AS_ZERO.fullmatch(word):
+        token = ("integer", 0) if word[0] == ord("-") else ("real", 0.0)
+    elif hexadecimal := _HEX_REAL.fullmatch(word):
+        token = "real", float.fromhex((hexadecimal[1] or hexadecimal[2]).decode())
+    else:
+        token = "bad", word
+    suffixed = end < len(text) and text[end] in _UNITS
+    if suffixed and token[0] != "bad" and (grammar.loose or grammar.unit_suffixes):
+        return "odd", word + text[end : end + 1].upper(), end + 1
+    return token[0], token[1], end
+
+
+def _integer(word: bytes, grammar: Grammar) -> int:
+    digits = word.lstrip(b"-0")[:_INTEGER_DIGITS_MAX] or b"0"
+    number = -int(digits) if word[0] == ord("-") else int(digits)
+    if grammar.overflow == "keep" or INTEGER_MIN <= number <= INTEGER_MAX:
+        return number
+    return 0 if grammar.overflow == "zero" else max(INTEGER_MIN, min(number, INTEGER_MAX))

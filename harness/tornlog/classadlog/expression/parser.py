@@ -1,0 +1,217 @@
+"""Tokens to a tree, by operator precedence, with an explicit stack."""
+
+from typing import Any, NamedTuple
+
+from tornlog.classadlog.expression.grammar import Grammar
+from tornlog.classadlog.expression.lexer import Token, tokens_of
+from tornlog.classadlog.expression.times import absolute_time, relative_time
+
+
+class Node(NamedTuple):
+    kind: str
+    """A literal token's kind, or `time`, `absolute`, `select`, `subscript`, `call`, `list`,
+    `record`, `group`, `unary`, `binary` or `conditional`."""
+    value: Any
+    children: tuple["Node", ...] = ()
+
+
+class Parse(NamedTuple):
+    """The longest expression that the text opens with."""
+
+    tree: Node
+    rest: int | None
+    """Where text that is left over starts."""
+    doubtful: bool
+    tokens: int
+
+
+_LEVELS = ("||", "&&", "|", "^", "&", "== != =?= =!=", "< <= > >=", "<< >> >>>", "+ -", "* / %")
+_BRACKET, _ELSE, _UNARY, _ELVIS = 0, 1, 20, 21
+BINARY = {operator: level for level, row in enumerate(_LEVELS, 2) for operator in row.split()}
+_LITERALS = frozenset(("integer", "real", "string", "keyword", "odd"))
+_CLOSERS = {"group": ")", "call": ")", "subscript": "]", "record": "]", "list": "}"}
+_TIMES = {b"abstime": (b"absTime", absolute_time), b"reltime": (b"relTime", relative_time)}
+
+
+class _Open(NamedTuple):
+    """An operator or a bracket that waits for its next operand."""
+
+    binding: int
+    kind: str
+    value: Any
+    operands: list[Node]
+    depth: int
+
+
+class _Refused(Exception):
+    pass
+
+
+def parse(text: bytes, grammar: Grammar) -> Parse | None:
+    """None if the text does not even open with an expression."""
+    try:
+        return _Parser(tokens_of(text, grammar), grammar).run()
+    except _Refused:
+        return None
+
+
+class _Parser:
+    def __init__(self, tokens: list[Token], grammar: Grammar) -> None:
+        self.tokens = tokens[::-1]
+        self.count = len(tokens)
+        self.grammar = grammar
+        self.stack = [_Open(_BRACKET, "top", None, [], 1)]
+        self.operand_depth = 2 if grammar.counts_operand_depth else 0
+        self.doubtful = False
+
+    def run(self) -> Parse:
+        node = None
+        while True:
+            if node is None:
+                node = self._operand()
+                continue
+            kind = self.tokens[-1].kind
+            if kind in (".", "[", "?:", "?") or kind in BINARY:
+                node = self._operator(node)
+                continue
+            node = self._reduce(node, _ELSE)
+            if len(self.stack) == 1:
+                rest = None if kind == "end" else self.tokens[-1].start
+                return Parse(node, rest, self.doubtful, self.count)
+            node = self._close_item(node)
+
+    def _take(self, kind: str) -> bool:
+        if self.tokens[-1].kind == kind:
+            self.tokens.pop()
+            return True
+        return False
+
+    def _name(self) -> Any:
+        if self.tokens[-1].kind != "name":
+            raise _Refused
+        return self.tokens.pop().value
+
+    def _open(self, binding: int, kind: str, value: Any, operands: list[Node], cost: int) -> None:
+        self.stack.append(_Open(binding, kind, value, operands, self.stack[-1].depth + cost))
+
+    def _bracket(self, kind: str, value: Any, operands: list[Node]) -> None:
+        self._open(_BRACKET, kind, value, operands, 1 + self.operand_depth)
+
+    def _doubt(self) -> None:
+        if not self.grammar.loose:
+            raise _Refused
+        self.doubtful = True
+
+    def _operand(self) -> Node | None:
+        """A whole operand, or None after opening something that waits for one."""
+        top, depth_max = self.stack[-1], self.grammar.depth_max
+        if depth_max is not None and top.depth + self.operand_depth > depth_max:
+            raise _Refused
+        kind, value, _ = self.tokens.pop()
+        if kind in _LITERALS:
+            self.doubtful |= kind == "odd"
+            return Node(kind, value.lower() if kind == "keyword" else value)
+        if kind == "name":
+            if not self._take("("):
+                return Node("name", value)
+            if self._take(")"):
+                return Node("call", value)
+            self._bracket("call", value, [])
+        elif kind == ".":
+            self.doubtful |= value != b"."
+            return Node("absolute", self._name())
+        elif kind in ("-", "+", "!", "~"):
+            if top.binding == _ELVIS:
+                self._doubt()
+            self._open(_UNARY, "unary", kind, [], self.operand_depth // 2)
+        elif kind == "(":
+            self._bracket("group", None, [])
+        elif kind == "{":
+            if self._take("}"):
+                return Node("list", None)
+            self._bracket("list", None, [])
+        elif kind == "[":
+            if self._take("]"):
+                return Node("record", [])
+            self._bracket("record", [], [])
+            while self._take(";"):
+                pass
+            return self._next_field()
+        else:
+            raise _Refused
+        return None
+
+    def _operator(self, left: Node) -> Node | None:
+        kind, value, _ = self.tokens.pop()
+        if kind == ".":
+            self.doubtful |= value != b"."
+            return Node("select", self._name(), (left,))
+        if kind == "[":
+            self._bracket("subscript", None, [left])
+        elif kind == "?:" and value in self.grammar.tight_elvis:
+            self._open(_ELVIS, "binary", kind, [left], self.operand_depth // 2)
+        elif kind in BINARY:
+            self._open(BINARY[kind], "binary", kind, [self._reduce(left, BINARY[kind])], 0)
+        else:
+            condition = [self._reduce(left, _ELSE + 1)]
+            if kind == "?" and self.tokens[-1].kind == ":":  # Only a comment is between them.
+                if b"? :" in self.grammar.tight_elvis:
+                    self._doubt()
+                kind = self.tokens.pop().kind
+            self._open(_BRACKET if kind == "?" else _ELSE, "conditional", None, condition, 1)
+        return None
+
+    def _reduce(self, node: Node, binding: int) -> Node:
+        while self.stack[-1].binding >= binding:
+            _, kind, value, operands, _ = self.stack.pop()
+            node = Node(kind, value, (*operands, node))
+        return node
+
+    def _close_item(self, node: Node) -> Node | None:
+        """The innermost bracket has a whole item. Go on to its next, or finish it."""
+        top = self.stack[-1]
+        top.operands.append(node)
+        if top.kind == "conditional":
+            if not self._take(":"):
+                raise _Refused
+            self.stack[-1] = top._replace(binding=_ELSE)
+            return None
+        if top.kind == "record":
+            if self.tokens[-1].kind not in (";", "]"):
+                raise _Refused
+            while self._take(";"):
+                pass
+            return self._next_field()
+        if top.kind in ("call", "list") and (
+            self._take(",") or (top.kind == "call" and self._take(";"))
+        ):
+            if self.tokens[-1].kind != _CLOSERS[top.kind]:
+                return None
+            self._doubt()
+        if not self._take(_CLOSERS[top.kind]):
+            raise _Refused
+        return self._finish()
+
+    def _next_field(self) -> Node | None:
+        top = self.stack[-1]
+        if self._take("]"):
+            if not top.operands:
+                self._doubt()
+            return self._finish()
+        top.value.append(self._name())
+        if not top.value[-1]:
+            self._doubt()
+        if not self._take("="):
+            raise _Refused
+        return None
+
+    def _finish(self) -> Node:
+        _, kind, value, operands, _ = self.stack.pop()
+        if kind == "call" and value.lower() in _TIMES and [n.kind for n in operands] == ["string"]:
+            function, convert = _TIMES[value.lower()]
+            if (written := convert(operands[0].value)) is not None:
+                return Node("time", b'%s("%s")' % (function, written))
+            if not self.grammar.refuses_bad_times:
+                return Node("keyword", b"error")
+            self._doubt()
+        return Node(kind, value, tuple(operands))

@@ -1,0 +1,39 @@
+"""How the loader differs between HTCondor's releases, as measured on its wheels."""
+
+from dataclasses import dataclass, field, replace
+
+from tornlog.classadlog.expression.grammar import Grammar
+from tornlog.core.target import release_of
+
+DECLARED = (25, 14)
+"""The series that the model claims to equal. For others it only explains failures."""
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    grammar: Grammar = field(default_factory=Grammar)
+    offset_follows_opcode: bool = False
+    """Else the offset in a diagnostic is wherever reading stopped."""
+    reads_target_type: bool = False
+    """Else the third field of a 101 may be missing, and is ignored."""
+
+
+LATEST = Release()
+_V25_0 = Release(Grammar(depth_max=1000, counts_operand_depth=False, tight_elvis=(b"?:",)))
+_V24_0 = replace(_V25_0, offset_follows_opcode=True)
+_V23_0 = replace(
+    _V24_0,
+    grammar=replace(
+        _V24_0.grammar,
+        tight_elvis=(),
+        unit_suffixes=True,
+        refuses_bad_times=False,
+        overflow="saturate",
+    ),
+)
+_V10 = replace(_V23_0, reads_target_type=True)
+_SINCE = (((25, 14), LATEST), ((24, 1), _V25_0), ((23, 1), _V24_0), ((23, 0), _V23_0))
+
+
+def release_for(version: str) -> Release:
+    return next((release for since, release in _SINCE if release_of(version) >= since), _V10)
