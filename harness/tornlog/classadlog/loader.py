@@ -1,0 +1,242 @@
+"""The model's first half: HTCondor's loader, step by step, naming each quirk that it takes.
+
+The loader reads words, not lines, and fails in one of two ways. If it cannot read an opcode, it
+just stops. If it cannot read a record's body, it looks through the rest for a 106: with one it
+gives up, and without one it drops the rest.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple
+
+from tornlog.classadlog import observation
+from tornlog.classadlog.expression.grammar import Grammar
+from tornlog.classadlog.expression.memo import is_plain, memoised
+from tornlog.classadlog.expression.parser import Parse, parse
+from tornlog.classadlog.expression.writer import quoted
+from tornlog.classadlog.format import (
+    BEGIN,
+    COMMIT,
+    DELETE,
+    DESTROY_AD,
+    NEW_AD,
+    SEQUENCE,
+    SET,
+    Record,
+    next_line,
+    record_of,
+)
+from tornlog.classadlog.observation import Location
+from tornlog.classadlog.quirks import Quirk
+from tornlog.classadlog.releases import Release
+from tornlog.classadlog.table import Table
+
+PIECE_BYTES = 10_303
+"""The search for a 106 reads long lines in pieces, and takes each piece for a line."""
+FOLLOWING_LINES = 3
+NO_TYPE = b"(empty)"
+
+_WORD = re.compile(rb"[ \t\r\f\v]*([^\s\0]*)(.?)", re.DOTALL)
+_REST = re.compile(rb"([^\n\0]*)(.?)", re.DOTALL)
+_OPCODE = re.compile(rb"\+?0*(10[1-7])(?!\d)")
+_COMMIT = re.compile(rb"\s*([+-]?)0*(\d{1,18})(?!\d)")
+_WORD_COUNTS = {NEW_AD: 2, DESTROY_AD: 1, SET: 2, DELETE: 2, SEQUENCE: 3}
+
+
+@memoised
+def parsed_by(text: bytes, grammar: Grammar) -> Parse | None:
+    return parse(text, grammar)
+
+
+def is_taken_whole(parsed: Parse | None) -> bool:
+    return parsed is not None and (parsed.rest is None or parsed.tree.kind == "conditional")
+
+
+class TypedTable(Table):
+    """HTCondor keeps a 101's types as attributes."""
+
+    def __init__(self, release: Release) -> None:
+        self._release = release
+        super().__init__()
+
+    def new_ad(self, record: Record) -> dict[bytes, tuple[bytes, bytes]]:
+        types = {b"MyType": record.name}
+        if self._release.reads_target_type:
+            types[b"TargetType"] = record.value
+        elif record.name.lower() == b"job":
+            types[b"TargetType"] = b"Machine"
+        return {n.lower(): (n, quoted(b"" if t == NO_TYPE else t)) for n, t in types.items()}
+
+
+class Taken(NamedTuple):
+    quirk: Quirk
+    line: int
+
+
+@dataclass
+class Recovery:
+    table: Table
+    """Its values are as the log spelt them."""
+    fatal: bool = False
+    warnings: dict[str, None] = field(default_factory=dict)
+    location: Location | None = None
+    forces_rotation: bool = False
+    quirks: list[Taken] = field(default_factory=list)
+    stop_line: int | None = None
+    """The line at which reading stopped early."""
+    dropped_from_line: int | None = None
+    """Nothing from this line on was applied."""
+    swallowed_lines: set[int] = field(default_factory=set)
+    """Lines that were read as part of the record before."""
+
+
+def recover(stream: BinaryIO, lax: bool, release: Release) -> Recovery:
+    return _Loader(stream, lax, release).run()
+
+
+class _Corrupt(Exception):
+    pass
+
+
+class _Loader:
+    def __init__(self, stream: BinaryIO, lax: bool, release: Release) -> None:
+        self.stream, self.lax, self.release = stream, lax, release
+        self.result = Recovery(TypedTable(release))
+        self.line, self.number, self.line_offset, self.at = b"", 0, 0, 0
+        self.body_offset = 0
+
+    @property
+    def offset(self) -> int:
+        return self.line_offset + self.at
+
+    def run(self) -> Recovery:
+        result, table, count, begun_at = self.result, self.result.table, 0, 0
+        while self.at < len(self.line) or self._advance():
+            first_line = self.number
+            try:
+                record = self._record()
+            except _Corrupt:
+                self._give_up(count + 1)
+                record = None
+            if record is None:
+                result.stop_line = result.dropped_from_line = first_line
+                break
+            count += 1
+            if record.opcode == BEGIN and table.pending is None:
+                begun_at = first_line
+            elif record.opcode == BEGIN:
+                result.warnings[observation.NESTED_TRANSACTION] = None
+            elif record.opcode == COMMIT and table.pending is None:
+                result.warnings[observation.UNMATCHED_COMMIT] = None
+            elif record.opcode == SEQUENCE and count > 1:
+                result.warnings[observation.LATE_SEQUENCE] = None
+            table.read(record)
+        if table.pending is not None:
+            result.dropped_from_line = begun_at
+        result.forces_rotation = result.dropped_from_line is not None
+        return result
+
+    def _advance(self) -> bool:
+        self.line_offset += len(self.line)
+        self.number += 1
+        self.line, self.at = next_line(self.stream, self.number), 0
+        return bool(self.line)
+
+    def _take(self, quirk: Quirk) -> None:
+        self.result.quirks.append(Taken(quirk, self.number))
+
+    def _run_on(self) -> None:
+        """Inside a record: go on to the next line if this one is used up."""
+        if self.at >= len(self.line) and self._advance():
+            self.result.swallowed_lines.add(self.number)
+            hides = self.line.startswith(b"106")
+            self._take(Quirk.BAD_RECORD_HIDES_106 if hides else Quirk.WORDS_NOT_LINES)
+
+    def _field(self, pattern: re.Pattern[bytes]) -> bytes | None:
+        """A word or the rest of the line, and the byte after. A NUL or the end spoils it."""
+        self._run_on()
+        match = pattern.match(self.line, self.at)
+        assert match is not None
+        self.at = match.end()
+        return match[1] if match[1] and match[2] not in (b"", b"\0") else None
+
+    def _needed(self, pattern: re.Pattern[bytes]) -> bytes:
+        if (text := self._field(pattern)) is None:
+            raise _Corrupt
+        return text
+
+    def _byte(self) -> bytes:
+        self._run_on()
+        byte = self.line[self.at : self.at + 1]
+        self.at += len(byte)
+        return byte
+
+    def _record(self) -> Record | None:
+        if self.at:
+            self._take(Quirk.WORDS_NOT_LINES)
+        if not self.at and (record := record_of(self.line)):
+            self.body_offset, self.at = self.line_offset + 4, len(self.line)
+        elif (word := self._field(_WORD)) is not None:
+            self.body_offset = self.offset
+            record = self._body(word)
+        else:
+            if self.line[self.at - 1] in b"\n\0":
+                self._take(Quirk.STOPS_AT_BLANK_OR_NUL)
+            return None
+        return self._checked(record) if record.opcode == SET else record
+
+    def _body(self, word: bytes) -> Record:
+        if not (match := _OPCODE.match(word)):
+            self._field(_REST)
+            raise _Corrupt
+        if word != match[1]:
+            self._take(Quirk.OPCODE_PREFIX)
+        opcode = int(match[1])
+        fields = [self._needed(_WORD) for _ in range(_WORD_COUNTS.get(opcode, 0))]
+        if opcode == SET:
+            fields.append(self._needed(_REST))
+        elif opcode == NEW_AD and self.release.reads_target_type:
+            fields.append(self._needed(_WORD))
+        elif opcode == NEW_AD and self._field(_WORD) is None:
+            self._take(Quirk.APPLIES_TORN_101)
+        elif opcode in (BEGIN, COMMIT) and (byte := self._byte()) != b"\n":
+            if (opcode, byte) != (COMMIT, b"#"):
+                raise _Corrupt
+            self._needed(_REST)
+        return Record(opcode, *fields)
+
+    def _checked(self, record: Record) -> Record:
+        if is_plain(record.value):
+            return record
+        parsed = parsed_by(record.value, self.release.grammar)
+        if not is_taken_whole(parsed):
+            if not self.lax:
+                raise _Corrupt
+            self.result.warnings[observation.BAD_EXPRESSION] = None
+        elif parsed and parsed.rest is not None:
+            self._take(Quirk.TEXT_AFTER_CONDITIONAL)
+        # In lax mode a value with no leading expression leaves the attribute as it was.
+        return record if parsed else Record(0)
+
+    def _give_up(self, record_number: int) -> None:
+        result, following = self.result, list[bytes]()
+        offset = self.body_offset if self.release.offset_follows_opcode else self.offset
+        line, torn = self.number, not self.line.endswith(b"\n")
+        for piece in self._pieces():
+            if len(following) < FOLLOWING_LINES:
+                following.append(piece.removesuffix(b"\n").partition(b"\0")[0])
+            number = _COMMIT.match(piece)
+            if number and int(number[1] + number[2]) % 2**32 == COMMIT:
+                result.fatal = True
+                break
+        result.warnings[observation.CORRUPT_RECORD] = None
+        result.location = Location(record_number, offset, tuple(following))
+        if not result.fatal and not torn and result.table.pending is None:
+            result.quirks.append(Taken(Quirk.DROPS_BARE_RECORDS, line))
+
+    def _pieces(self) -> Iterator[bytes]:
+        while self.at < len(self.line) or self._advance():
+            piece = self.line[self.at : self.at + PIECE_BYTES]
+            self.at += len(piece)
+            yield piece

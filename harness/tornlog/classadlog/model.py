@@ -1,0 +1,116 @@
+"""The model: what HTCondor's loader recovers from a log, and what it then writes back."""
+
+from io import BytesIO
+from typing import NamedTuple
+
+from tornlog.classadlog.expression.grammar import Grammar
+from tornlog.classadlog.expression.lexer import INTEGER_MAX, INTEGER_MIN
+from tornlog.classadlog.expression.meaning import parsed_loosely, same_meaning, soundness
+from tornlog.classadlog.expression.memo import is_plain, memoised
+from tornlog.classadlog.expression.parser import Node
+from tornlog.classadlog.expression.writer import real_text, walk, written
+from tornlog.classadlog.format import NEW_AD, SET, Record
+from tornlog.classadlog.loader import NO_TYPE, Recovery, is_taken_whole, parsed_by, recover
+from tornlog.classadlog.observation import Load
+from tornlog.classadlog.quirks import Quirk
+from tornlog.classadlog.releases import LATEST, Release
+from tornlog.classadlog.table import TYPE_NAMES, Ads
+from tornlog.core.target import Crash
+
+HEIGHT_MAX = 30_000
+"""About how tall a tree may be before writing it overflows a stack of 8 MiB."""
+
+
+class Prediction(NamedTuple):
+    seen: Load | Crash
+    quirks: tuple[Quirk, ...]
+
+
+class Rewritten(NamedTuple):
+    text: bytes
+    quirk: Quirk | None = None
+
+
+def predict(log: bytes, mode: str, release: Release = LATEST) -> Prediction:
+    first, quirks = _load(log, mode, release, again=True)
+    return Prediction(first, tuple(quirks))
+
+
+def _load(log: bytes, mode: str, release: Release, again: bool) -> tuple[Load | Crash, list[Quirk]]:
+    recovery = recover(BytesIO(log), mode == "lax", release)
+    quirks = [taken.quirk for taken in recovery.quirks]
+    if recovery.fatal:
+        return Load(False, None, tuple(recovery.warnings), recovery.location), quirks
+    ads = state_of(recovery, release, quirks)
+    if Quirk.STACK_OVERFLOW in quirks:
+        return Crash("SIGSEGV"), [Quirk.STACK_OVERFLOW]
+    second = None
+    if again:
+        reloaded, later = _load(_compacted(ads, release, quirks), mode, release, again=False)
+        second, quirks = reloaded if isinstance(reloaded, Load) else None, quirks + later
+    warnings = tuple(recovery.warnings)
+    return Load(True, ads, warnings, recovery.location, recovery.forces_rotation, second), quirks
+
+
+def state_of(recovery: Recovery, release: Release, quirks: list[Quirk]) -> Ads:
+    """The recovered ads as HTCondor would write them. Adds the quirks that this takes."""
+    ads = recovery.table.state()
+    for ad in ads.values():
+        for name, value in ad.items():
+            if not is_plain(value):
+                ad[name], quirk = rewritten(value, release.grammar)
+                if quirk:
+                    quirks.append(quirk)
+    return ads
+
+
+@memoised
+def rewritten(value: bytes, grammar: Grammar) -> Rewritten:
+    parsed = parsed_by(value, grammar)
+    assert parsed is not None
+    if parsed.tokens > HEIGHT_MAX and max(depth for _, depth in walk(parsed.tree)) > HEIGHT_MAX:
+        return Rewritten(value, Quirk.STACK_OVERFLOW)
+    text = written(parsed.tree)
+    if text != value and not is_taken_whole(parsed_by(text, grammar)):
+        return Rewritten(b"UNDEFINED", Quirk.REWRITE_BREAKS_EXPRESSION)
+    source = value[: parsed.rest]
+    if same_meaning(source, text):
+        return Rewritten(text)
+    exact = parsed_loosely(source)
+    causes = [_lossy(node) for node, _ in walk(exact.tree)] if exact else []
+    if soundness(source) != "good" and soundness(text) == "good" and not any(causes):
+        # The value was odd, as in `-007`. That is no quirk unless it changes again.
+        stable = (
+            same_meaning(text, written(again.tree)) if (again := parsed_by(text, grammar)) else True
+        )
+        return Rewritten(text, None if stable else Quirk.REWRITE_BREAKS_EXPRESSION)
+    return Rewritten(text, next(filter(None, causes), Quirk.REWRITE_BREAKS_EXPRESSION))
+
+
+def _lossy(node: Node) -> Quirk | None:
+    if node.kind == "integer" and not INTEGER_MIN <= node.value <= INTEGER_MAX:
+        return Quirk.INTEGER_OVERFLOW
+    if node.kind == "real" and abs(node.value) < float("inf"):
+        return Quirk.REWRITE_ROUNDS_REALS if float(real_text(node.value)) != node.value else None
+    return None
+
+
+def _compacted(ads: Ads, release: Release, quirks: list[Quirk]) -> bytes:
+    lines = [b"107 1 CreationTimestamp 1\n"]
+    for key, ad in ads.items():
+        types = {name.lower(): value for name, value in ad.items() if name.lower() in TYPE_NAMES}
+        mine = _type_word(types.get(b"mytype"), release)
+        if release.reads_target_type:
+            target = _type_word(types.get(b"targettype"), release)
+        else:
+            target = b"Machine" if mine.lower() == b"job" else mine if mine == b"*" else NO_TYPE
+        if (mine + target).split() != [mine + target]:
+            quirks.append(Quirk.REWRITE_SPLITS_TYPE)
+        lines.append(Record(NEW_AD, key, mine, target).line())
+        lines += [b"%d %s %s %s\n" % (SET, key, name, value) for name, value in ad.items()]
+    return b"".join(lines)
+
+
+def _type_word(value: bytes | None, release: Release) -> bytes:
+    parsed = parsed_by(value, release.grammar) if value else None
+    return (parsed.tree.value if parsed and parsed.tree.kind == "string" else b"") or NO_TYPE

@@ -1,0 +1,60 @@
+"""The ways in which HTCondor's loader departs from what a log means."""
+
+from enum import StrEnum
+
+
+class Quirk(StrEnum):
+    STOPS_AT_BLANK_OR_NUL = "stops-at-blank-or-nul"
+    DROPS_BARE_RECORDS = "drops-bare-records"
+    WORDS_NOT_LINES = "words-not-lines"
+    OPCODE_PREFIX = "opcode-prefix"
+    TEXT_AFTER_CONDITIONAL = "text-after-conditional"
+    BAD_RECORD_HIDES_106 = "bad-record-hides-106"
+    APPLIES_TORN_101 = "applies-torn-101"
+    INTEGER_OVERFLOW = "integer-overflow"
+    REWRITE_ROUNDS_REALS = "rewrite-rounds-reals"
+    REWRITE_BREAKS_EXPRESSION = "rewrite-breaks-expression"
+    REWRITE_SPLITS_TYPE = "rewrite-splits-type"
+    STACK_OVERFLOW = "stack-overflow"
+
+
+SUMMARIES: dict[str, str] = {
+    Quirk.STOPS_AT_BLANK_OR_NUL: (
+        "A blank line or a NUL where a record starts ends the load. All committed data after it "
+        "is dropped, and no corruption is reported."
+    ),
+    Quirk.DROPS_BARE_RECORDS: (
+        "A corrupt record outside any transaction, with no 106 after it, is taken for an "
+        "unfinished tail. The load succeeds without it and the durable records that follow."
+    ),
+    Quirk.WORDS_NOT_LINES: (
+        "The loader reads words, not lines. A record with too few fields takes them from the next "
+        "line, and what is left of a line is read as a new record."
+    ),
+    Quirk.OPCODE_PREFIX: "A damaged opcode that opens with a valid number acts as that number.",
+    Quirk.TEXT_AFTER_CONDITIONAL: (
+        "Strict parsing ignores whatever follows a top-level conditional, even a whole record."
+    ),
+    Quirk.BAD_RECORD_HIDES_106: (
+        "A damaged record swallows the 106 on the next line, so its committed transaction is "
+        "dropped as if it were still open."
+    ),
+    Quirk.APPLIES_TORN_101: "A 101 record that breaks off in its last field still makes its ad.",
+    Quirk.INTEGER_OVERFLOW: (
+        "An integer beyond 64 bits silently becomes 0, or the nearest limit up to release 23.0."
+    ),
+    Quirk.REWRITE_ROUNDS_REALS: (
+        "The log is rewritten with 16 significant digits, so a real that needs 17 changes."
+    ),
+    Quirk.REWRITE_BREAKS_EXPRESSION: (
+        "The log is rewritten without the quotes or spaces that some expressions need, as in "
+        "a.'b c'. The value becomes UNDEFINED, or another expression."
+    ),
+    Quirk.REWRITE_SPLITS_TYPE: (
+        "An ad's MyType is rewritten into its 101 record unquoted, so one with a space in it "
+        "leaves a corrupt log."
+    ),
+    Quirk.STACK_OVERFLOW: (
+        "A chain of tens of thousands of operators overflows the stack when the log is rewritten."
+    ),
+}
