@@ -1,0 +1,121 @@
+"""The targets that read a log: the real loader, the model, and users' readers."""
+
+import re
+from dataclasses import dataclass, field
+
+from tornlog.classadlog.model import predict
+from tornlog.classadlog.observation import WARNINGS, Load, Location, ads_in_rewrite
+from tornlog.classadlog.releases import DECLARED
+from tornlog.classadlog.table import ads_as_bytes
+from tornlog.condor import wheels
+from tornlog.condor.loader import RawLoad, RealLoader
+from tornlog.core.case import Case
+from tornlog.core.errors import BadInput, Unavailable, Undecided
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.core.text import shown
+from tornlog.sandbox.cache import cached_versions
+from tornlog.sandbox.readers import Answer, malformed, reader_kinds
+
+DEFAULT_VERSION = "25.14.1"
+LIMIT_SECONDS = 5.0
+SLOWEST_BYTES_A_SECOND = 500_000
+
+_STAMP = re.compile(
+    rb"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d |\d\d/\d\d/\d\d \d\d:\d\d:\d\d $", re.MULTILINE
+)
+_LOCATION = re.compile(
+    rb"^WARNING: Encountered corrupt log record (\d+) \(byte offset (\d+)\)\n"
+    rb"(?:    .*\n)?(?:Lines following .*\n((?:    .*\n)*))?",
+    re.MULTILINE,
+)
+_WARNING = re.compile(rb"^(?:WARNING|Warning): (.{0,80})", re.MULTILINE)
+_EXCEPTION = re.compile(rb'^ERROR "(.*)" at line', re.MULTILINE)
+_PROBE = b"101 a * *\n105 \n103 a X 1\n106 \n"
+
+
+@dataclass(kw_only=True)
+class HTCondor(Target[Load]):
+    library: wheels.Library
+    _loader: RealLoader | None = field(init=False, default=None)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._loader:
+            self._loader.close()
+
+    def observe(self, case: Case) -> Load | Crash:
+        self._loader = self._loader or RealLoader(self.library, plain=self.careful)
+        seconds = self.limit_seconds(LIMIT_SECONDS + case.size_bytes / SLOWEST_BYTES_A_SECOND)
+        loads = self._loader.load(case.data, case.mode, seconds)
+        if isinstance(loads, Crash):
+            return loads
+        again = loads[1] and _interpreted(loads[1], None)
+        return again if isinstance(again, Crash) else _interpreted(loads[0], again)
+
+
+def _interpreted(raw: RawLoad, again: Load | None) -> Load | Crash:
+    messages = _STAMP.sub(b"", raw.messages)
+    texts = (shown(text) for text in _WARNING.findall(messages))
+    warnings = tuple(dict.fromkeys(next((w for w in WARNINGS if w in t), t) for t in texts))
+    location = None
+    if found := _LOCATION.search(messages):
+        following = tuple(line[4:] for line in (found[3] or b"").split(b"\n")[:-1])
+        location = Location(int(found[1]), int(found[2]), following)
+    if not raw.status:
+        ads = ads_in_rewrite(raw.rewritten)
+        return Load(True, ads, warnings, location, raw.forces_rotation, again)
+    exception = _EXCEPTION.search(messages)
+    if exception and exception[1].startswith(b"Assertion"):
+        return Crash(shown(exception[1]))
+    return Load(False, None, warnings, location)
+
+
+def _locate_htcondor(spec: TargetSpec) -> HTCondor:
+    library = wheels.find_library(spec)
+    target = HTCondor(name=wheels.NAME, version=library.version, library=library)
+    unknown_abi = f"htcondor {library.version} has an unknown ABI"
+    with target.fresh() as trial:
+        try:
+            seen = trial.observe(Case("", {"probe": _PROBE}, {}, mode="strict"))
+        except Undecided as error:
+            raise Unavailable(f"{unknown_abi}: {error}") from error
+    if isinstance(seen, Crash) or (seen.ads or {}).get(b"a", {}).get(b"X") != b"1":
+        raise Unavailable(f"{unknown_abi}: it does not load a log of one attribute")
+    return target
+
+
+@dataclass(kw_only=True)
+class Model(Target[Load]):
+    def observe(self, case: Case) -> Load | Crash:
+        return predict(case.data, case.mode).seen
+
+
+def _locate_model(spec: TargetSpec) -> Model:
+    if spec.argument:
+        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+    return Model(name="model", version=".".join(map(str, DECLARED)), real=False)
+
+
+def interpret(answer: Answer) -> Load:
+    if answer.refusal is not None:
+        return Load(False, warnings=(answer.refusal,))
+    if "ads" not in answer.values:
+        return Load(True, None, answer.warnings)
+    try:
+        return Load(True, ads_as_bytes(answer.values["ads"]), answer.warnings)
+    except AttributeError:
+        raise malformed("`ads` is not {key: {name: expression}}, all as strings") from None
+    except UnicodeEncodeError:
+        raise malformed("`ads` has text that is not UTF-8 with surrogateescape") from None
+
+
+TARGETS: tuple[TargetKind[Load], ...] = (
+    TargetKind(
+        wheels.NAME,
+        "HTCondor's own recovery code, from its Python wheel",
+        _locate_htcondor,
+        lambda spec, say: wheels.install_wheel(spec, say, DEFAULT_VERSION),
+        lambda: cached_versions(wheels.NAME),
+    ),
+    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+    *reader_kinds(interpret, ("strict",)),
+)

@@ -1,0 +1,124 @@
+"""Finding and fetching `libcondor_utils`, the library inside HTCondor's Python wheel."""
+
+import importlib.util
+import platform
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+from tornlog.core.errors import BadInput, Unavailable
+from tornlog.core.target import Say, TargetSpec
+from tornlog.sandbox.cache import cached_versions, entry_of, fill_entry
+
+NAME = "htcondor"
+_FOLDERS = (
+    "htcondor.libs",
+    ".",
+    "lib",
+    "lib64",
+    "lib/*",
+    "usr/lib*",
+    "lib*/python*/*/htcondor.libs",
+)
+_LIBRARY = re.compile(r"libcondor_utils_(\d+)_(\d+)_(\d+)")
+_WHEEL_PYTHONS = ("3.11", "3.12", "3.13")
+"""The library needs no Python, so a wheel for any will do. Old releases have none past 3.11."""
+
+
+class Library(NamedTuple):
+    path: Path
+    version: str
+
+
+def _library_in(folder: Path) -> Library | None:
+    for pattern in _FOLDERS:
+        for path in sorted(folder.glob(f"{pattern}/libcondor_utils_*.so".removeprefix("./"))):
+            if match := _LIBRARY.match(path.name):
+                return Library(path.absolute(), ".".join(match.groups()))
+    return None
+
+
+def _installed_beside_us() -> Library | None:
+    found = (
+        _library_in(Path(folder)) for folder in sys.path if Path(folder, "htcondor.libs").is_dir()
+    )
+    return next(filter(None, found), None)
+
+
+def _version_in(spec: TargetSpec) -> str:
+    """Empty for the bare name."""
+    match = re.fullmatch(r"(\d+\.\d+\.\d+)(\.post\d+)?|", spec.argument)
+    if not match:
+        raise BadInput(f"{spec.text}: give a whole version like 24.0.24, or a folder with a /")
+    return match[1] or ""
+
+
+def _require_linux() -> None:
+    if sys.platform != "linux" or platform.libc_ver()[0] != "glibc" or sys.maxsize < 2**32:
+        raise Unavailable("HTCondor's loader can only be driven on 64-bit Linux with glibc")
+
+
+def find_library(spec: TargetSpec) -> Library:
+    _require_linux()
+    if spec.prefix is not None:
+        if library := _library_in(spec.prefix):
+            return library
+        raise Unavailable(f"{spec.text}: there is no libcondor_utils_X_Y_Z.so in {spec.prefix}")
+    version, ours = _version_in(spec), _installed_beside_us()
+    if ours and version in ("", ours.version):
+        return ours
+    for cached in reversed(cached_versions(NAME)):
+        if version in ("", cached) and (library := _library_in(entry_of(NAME, cached))):
+            return library
+    raise Unavailable(f"{spec.text} is not installed; run `tornlog targets install {spec.text}`")
+
+
+def install_wheel(spec: TargetSpec, say: Say, default_version: str) -> None:
+    _require_linux()
+    try:
+        find_library(spec)
+    except Unavailable:
+        version = _version_in(spec) or default_version
+        say(f"fetching the htcondor {version} wheel")
+        fill_entry(NAME, version, lambda folder: _unpack(version, folder))
+
+
+def _pip() -> list[str]:
+    """pip knows the machine's package sources. An environment with none borrows Python's own."""
+    if importlib.util.find_spec("pip"):
+        return [sys.executable, "-m", "pip"]
+    spec = importlib.util.find_spec("ensurepip")
+    for wheel in (
+        Path(spec.origin).parent.glob("_bundled/pip-*.whl") if spec and spec.origin else ()
+    ):
+        return [sys.executable, str(wheel / "pip")]
+    raise Unavailable(f"fetching a wheel needs pip, which {sys.executable} does not have")
+
+
+def _unpack(version: str, folder: Path) -> None:
+    download = [*_pip(), "download", "--no-deps", "--only-binary=:all:", "--dest", str(folder)]
+    for python in _WHEEL_PYTHONS:
+        pip = subprocess.run(
+            [*download, "--python-version", python, f"{NAME}=={version}.*"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if pip.returncode == 0:
+            break
+    else:
+        errors = [line for line in pip.stderr.splitlines() if line.startswith("ERROR")]
+        raise Unavailable(f"pip cannot fetch htcondor {version}: {(errors or [pip.stderr])[0]}")
+    (wheel,) = folder.glob("*.whl")
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(folder, [n for n in archive.namelist() if ".libs/" in n])
+    except zipfile.BadZipFile as error:
+        raise Unavailable(f"{wheel.name} is damaged: {error}") from error
+    wheel.unlink()
+    if not _library_in(folder):
+        raise Unavailable(f"{wheel.name} has no libcondor_utils")
