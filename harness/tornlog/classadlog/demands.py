@@ -1,0 +1,160 @@
+"""Which outcomes pass for a damaged log. It is worked out from the bytes, never from the model.
+
+PREFIX is the committed state before the first bad line, and TRUTH the history's committed state
+at the cut. The first of these that fits decides:
+
+1. TAIL: only the unclosed last transaction is cut or damaged. It must load PREFIX.
+2. FORGIVE: lax mode, and bad expressions are the only faults. It must load PREFIX and warn.
+3. REFUSE: the first bad line has a bad opcode or expression in committed data. It must refuse.
+4. REPORT: a refusal or a warning passes. A silent load must lose and alter nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from io import BytesIO
+
+from tornlog.classadlog.agreement import outcome_of
+from tornlog.classadlog.expression.meaning import soundness
+from tornlog.classadlog.format import BEGIN, COMMIT, SET, Flaw, Line, read_lines, tidied
+from tornlog.classadlog.observation import Load
+from tornlog.classadlog.table import UNJUDGED, Ads, Table, ads_as_bytes, difference
+from tornlog.core.case import Case
+from tornlog.core.rules import Violation
+from tornlog.core.text import split_lines, to_bytes
+
+
+class Clause(Enum):
+    TAIL = auto()
+    FORGIVE = auto()
+    REFUSE = auto()
+    REPORT = auto()
+
+
+@dataclass(frozen=True)
+class Demand:
+    case: Case
+    data: bytes
+
+    @cached_property
+    def lines(self) -> Sequence[Line]:
+        """The whole lines. An unterminated last piece is ignored."""
+        return [line for line in read_lines(BytesIO(self.data)) if line.flaw != Flaw.UNTERMINATED]
+
+    @cached_property
+    def first_bad(self) -> Line | None:
+        return next((line for line in self.lines if line.flaw), None)
+
+    @cached_property
+    def first_unforgiven(self) -> Line | None:
+        """The first line that is bad in the case's mode."""
+        if self.case.mode != "lax":
+            return self.first_bad
+        return next((line for line in self.lines if line.flaw not in (None, Flaw.EXPRESSION)), None)
+
+    @cached_property
+    def clause(self) -> Clause:
+        if self._only_tail_is_hurt():
+            return Clause.TAIL
+        bad = self.first_unforgiven
+        if self.case.mode == "lax" and self.case.fault_names == {"bad-expression"} and not bad:
+            return Clause.FORGIVE
+        if bad and bad.flaw in (Flaw.OPCODE, Flaw.EXPRESSION) and self._is_committed(bad):
+            return Clause.REFUSE
+        return Clause.REPORT
+
+    @cached_property
+    def ends_open(self) -> bool:
+        return _open_transaction_end(self.data) is not None
+
+    def _only_tail_is_hurt(self) -> bool:
+        clean = to_bytes(self.case.truth["clean"])
+        if clean.startswith(self.data):
+            return True
+        opened = _open_transaction_end(clean)
+        if opened is None or self.data[:opened] != clean[:opened]:
+            return False
+        changed = (line for line in self.lines if not clean.startswith(line.text, line.offset))
+        rest = self.data[first.offset :] if (first := next(changed, None)) else b""
+        return b"105" not in rest and b"106" not in rest
+
+    def _is_committed(self, bad: Line) -> bool:
+        later = (line.record for line in self.lines[bad.number :] if not line.flaw)
+        return not bad.in_transaction or any(r and r.opcode == COMMIT for r in later)
+
+    def _state_before(self, bad: Line | None) -> Ads:
+        table = Table()
+        for line in self.lines[: bad.number - 1] if bad else self.lines:
+            assert line.record is not None
+            judged = line.record.opcode != SET or soundness(line.record.value) == "good"
+            table.read(line.record if judged else line.record._replace(value=UNJUDGED))
+        return table.state()
+
+    def violation(self, seen: Load) -> Violation | None:
+        """It also passes if it would with blank lines removed and the spacing made regular."""
+        violation = self._unmet(seen)
+        if violation and self.first_bad:
+            whole = b"".join(map(_regular, self.lines))
+            torn = b"" if self.data.endswith(b"\n") else split_lines(self.data)[-1]
+            return Demand(self.case, whole + torn)._unmet(seen) and violation
+        return violation
+
+    def _unmet(self, seen: Load) -> Violation | None:
+        bad = self.first_unforgiven
+        if self.clause is Clause.REFUSE:
+            assert bad is not None
+            expected = f"a refusal of line {bad.number}, as {bad.flaw}"
+            return Violation(expected, outcome_of(seen), "loads") if seen.loaded else None
+        if self.clause is Clause.REPORT:
+            return self._silent_loss(seen) if seen.loaded and not seen.warnings else None
+        if not seen.loaded:
+            return Violation("a load of the committed state", outcome_of(seen), "refuses")
+        if seen.ads is not None and (differs := difference(self._state_before(bad), seen.ads)):
+            return Violation(*differs)
+        if self.clause is Clause.FORGIVE and self.first_bad and not seen.warnings:
+            return Violation(
+                f"a warning of line {self.first_bad.number}", outcome_of(seen), "silent"
+            )
+        if seen.warnings and not self.case.faults and not self.ends_open:
+            return Violation("a silent load", outcome_of(seen), "warns")
+        return None
+
+    def _silent_loss(self, seen: Load) -> Violation | None:
+        if seen.ads is None:
+            return None
+        bad = self.first_bad
+        allowed = [ads_as_bytes(self.case.truth["ads"])] if bad else []
+        if not bad or not self._is_committed(bad):
+            allowed.append(self._state_before(bad))
+        differences = [difference(state, seen.ads) for state in allowed]
+        if None in differences or differences[0] is None:
+            return None
+        expected, got = differences[0]
+        return Violation(f"{expected}, or a warning or refusal", f"{got}, silently")
+
+
+def _regular(line: Line) -> bytes:
+    """The opening 107 holds no state, so a reader need not look at its three fields."""
+    if line.record:
+        return line.text
+    text = tidied(line.text)
+    is_header = line.number == 1 and text.startswith(b"107 ") and len(text.split()) == 4
+    return b"107 1 CreationTimestamp 1\n" if is_header else text
+
+
+def _open_transaction_end(log: bytes) -> int | None:
+    """Where the 105 line of an undamaged log's unclosed transaction ends."""
+    whole = b"\n" + log[: log.rfind(b"\n") + 1]
+    begun, closed = whole.rfind(b"\n%d \n" % BEGIN), whole.rfind(b"\n%d " % COMMIT)
+    return begun + len(b"105 \n") if begun > closed else None
+
+
+_latest: list[Demand] = []
+
+
+def demand_of(case: Case) -> Demand:
+    """Every rule asks about the same case in turn, so the latest answer is kept."""
+    if not _latest or _latest[0].case is not case:
+        _latest[:] = [Demand(case, case.data)]
+    return _latest[0]

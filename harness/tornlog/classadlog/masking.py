@@ -1,0 +1,39 @@
+"""Masking claim ids, tokens and environments. Lengths stay, and so does a line's validity."""
+
+import re
+
+_SECRET_NAME = (
+    rb"(?:(?<!Public)ClaimId(?:s|List)?|Capability|TransferKey|Env|Environment|_condor_priv\w*"
+    rb"|\w*(?:Token|Secret|Passw(?:or)?d|ApiKey|AccessKey)\w*)"
+)
+_IS_SECRET = re.compile(_SECRET_NAME + rb"\Z", re.IGNORECASE).search
+_AFTER_SECRET_NAME = re.compile(_SECRET_NAME + rb"[\s\0=]", re.IGNORECASE)
+_HINT = re.compile(rb"claimid|capab|key|env|_priv|token|secret|passw|#|eyJ", re.IGNORECASE)
+_STRING = re.compile(rb'"(?:[^"\\\n]|\\"?)*"?')
+_MASKABLE = re.compile(rb'[^"\\\n]')
+_SECRET_TEXT = re.compile(rb"(?<=#)(?:\[[^\]\"]{0,500}\])?[0-9a-f]{16,}|eyJ[\w-]{8,}\.[\w.-]+")
+_NAME_BYTES_MAX = 200
+
+
+def _mask_strings(text: bytes) -> bytes:
+    return _STRING.sub(lambda match: _MASKABLE.sub(b"x", match[0]), text)
+
+
+def masked_value(name: bytes, value: bytes) -> bytes:
+    if _IS_SECRET(name[-_NAME_BYTES_MAX:]):
+        return _mask_strings(value)
+    return masked_line(value)
+
+
+def masked_line(text: bytes) -> bytes:
+    """For any bytes, damaged or not: every string after a secret's name is masked."""
+    if not _HINT.search(text):
+        return text
+    for word in re.finditer(rb"\w+[\s\0=]", text):
+        if _AFTER_SECRET_NAME.search(word[0][-_NAME_BYTES_MAX:]):
+            # A name inside a string, as in "API_TOKEN=...", masks that string from its start.
+            opened = (m.start() for m in _STRING.finditer(text) if m.end() > word.start())
+            start = min(next(opened, word.end()), word.end())
+            text = text[:start] + _mask_strings(text[start:])
+            break
+    return _SECRET_TEXT.sub(lambda match: re.sub(rb"\w", b"x", match[0]), text)
