@@ -12,7 +12,7 @@ SUITES = {
 }
 
 FORMATS = {
-    "classad-log": "tornlog.classadlog.check:FORMAT",
+    "classad-log": "tornlog.classadlog.check.diagnosis:FORMAT",
 }
 
 

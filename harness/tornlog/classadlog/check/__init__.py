@@ -1,0 +1,1 @@
+"""`tornlog check` for a ClassAd log."""

@@ -1,0 +1,156 @@
+"""What an admin wants to know of a log: its damage, whether HTCondor starts, and what it drops."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tornlog.classadlog.agreement import outcome_of
+from tornlog.classadlog.check.audit import PROBLEMS_MAX, Audit
+from tornlog.classadlog.format import read_lines
+from tornlog.classadlog.loader import Recovery, recover
+from tornlog.classadlog.masking import masked_value
+from tornlog.classadlog.model import state_of
+from tornlog.classadlog.observation import Load
+from tornlog.classadlog.quirks import SUMMARIES
+from tornlog.classadlog.releases import LATEST
+from tornlog.classadlog.table import ads_as_text, difference
+from tornlog.core.case import Case
+from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
+from tornlog.core.errors import BadInput
+from tornlog.core.target import Crash, Target
+from tornlog.core.text import counted, shown, to_text
+
+NAME = "classad-log"
+KEYS_NAMED = 12
+_LIKE_A_RECORD = re.compile(rb"(?:\xef\xbb\xbf|[\s\0])*(?:10[1-47][ \t]\S|10[56](?: #|\s*$))")
+_JOB = re.compile(rb"[1-9]\d*\.\d+")
+_CLUSTER = re.compile(rb"0(\d+)\.-1")
+
+
+def likeness(head: bytes) -> float:
+    lines = [line for line in head.split(b"\n") if line.strip(b"\0 \t\r")]
+    if lines and re.match(rb"107 \d+ CreationTimestamp \d", lines[0]):
+        return 1.0
+    return sum(bool(_LIKE_A_RECORD.match(line)) for line in lines) / max(len(lines), 1)
+
+
+def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
+    with path.open("rb") as file:
+        try:
+            recovery = recover(file, options.mode == "lax", LATEST)
+            # A live log may grow meanwhile. Both passes must see the same bytes.
+            end = None if recovery.stop_line else file.tell()
+            file.seek(0)
+            audit = Audit(recovery, options.show_secrets)
+            audit.read(line for line in read_lines(file) if end is None or line.offset < end)
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from error
+        is_empty = file.tell() == 0
+    problems = sorted([*audit.problems, *list(audit.suspects.problems())[:PROBLEMS_MAX]])
+    if is_empty:
+        problems.append(Problem(1, 0, "warning", "the file is empty, so it holds no jobs or users"))
+    loads = not recovery.fatal
+    missing, stale, returning = _fates(recovery, audit) if loads else ([], [], [])
+    facts: dict[str, Any] = {
+        "loads": loads,
+        "ads": len(recovery.table.ads) if loads else 0,
+        "lost_records": audit.lost.records if loads else 0,
+        "lost_ads": [to_text(key) for key in missing],
+        "stale_ads": [to_text(key) for key in stale + returning],
+        "quirks": list(dict.fromkeys(str(taken.quirk) for taken in recovery.quirks)),
+    }
+    conclusions = list(_conclusions(recovery, audit, options.mode))
+    for keys, fate in (
+        (missing, "lost"),
+        (stale, "out of date"),
+        (returning, "back, though removed"),
+    ):
+        conclusions += _listed(keys, fate, audit.suspects.is_job_queue)
+    if options.state:
+        ads = state_of(recovery, LATEST, []) if loads else {}
+        if not options.show_secrets:
+            ads = {k: {n: masked_value(n, v) for n, v in ad.items()} for k, ad in ads.items()}
+        facts["state"] = ads_as_text(ads)
+    if options.targets:
+        case = Case(NAME, {path.name: path.read_bytes()}, {}, mode=options.mode)
+        measured = [_measure(target, case, recovery) for target in options.targets]
+        facts["targets"] = [answer for answer, _ in measured]
+        conclusions += [sentence for _, sentence in measured]
+    return Diagnosis(problems, facts, conclusions)
+
+
+def _fates(recovery: Recovery, audit: Audit) -> tuple[list[bytes], list[bytes], list[bytes]]:
+    """The ads that go missing, that lose an update, and that come back."""
+    recovered, touched = recovery.table.ads, audit.lost.keys
+    return (
+        [key for key in touched if key in audit.keys and key not in recovered],
+        [key for key in touched if key in audit.keys and key in recovered],
+        [key for key in touched if key not in audit.keys and key in recovered],
+    )
+
+
+def _listed(keys: Sequence[bytes], fate: str, is_job_queue: bool) -> Iterator[str]:
+    groups: dict[str, list[str]] = {"job": [], "cluster": [], "ad": []}
+    for key in keys:
+        if is_job_queue and (cluster := _CLUSTER.fullmatch(key)):
+            groups["cluster"].append(shown(cluster[1]))
+        else:
+            groups["job" if is_job_queue and _JOB.fullmatch(key) else "ad"].append(shown(key, 60))
+    for noun, names in groups.items():
+        if names:
+            more = ", ..." if len(names) > KEYS_NAMED else ""
+            yield f"{counted(len(names), noun)} {fate}: {', '.join(names[:KEYS_NAMED])}{more}"
+
+
+def _conclusions(recovery: Recovery, audit: Audit, mode: str) -> Iterator[str]:
+    if recovery.fatal:
+        assert recovery.location is not None
+        yield (
+            f"HTCondor will not start in {mode} mode. It stops at line {recovery.stop_line}, and "
+            f"reports corrupt log record {recovery.location.record}. The file is left as it is."
+        )
+    elif audit.lost.records:
+        yield (
+            f"HTCondor will start with {counted(len(recovery.table.ads), 'ad')}, but drops "
+            f"{counted(audit.lost.records, 'committed record')} from line {audit.lost.first_line}"
+            f"{'' if recovery.warnings else ', and reports no corruption'}. "
+            "Copy the file first: HTCondor rewrites it."
+        )
+    else:
+        yield f"HTCondor will start with {counted(len(recovery.table.ads), 'ad')}."
+    if audit.crlf_lines:
+        yield "The file has CRLF line ends. Change them to LF."
+        if not recovery.fatal and not recovery.table.ads:
+            yield "HTCondor loads such a file as empty."
+    first_lines = {taken.quirk: taken.line for taken in reversed(recovery.quirks)}
+    for quirk, line in sorted(first_lines.items(), key=lambda item: item[1]):
+        yield f"Line {line}, {quirk}: {SUMMARIES[quirk]}"
+    if audit.unlisted > 1:
+        yield f"{counted(audit.unlisted - 1, 'more bad line')} not listed."
+
+
+def _measure(target: Target[Load], case: Case, recovery: Recovery) -> tuple[dict[str, Any], str]:
+    with target.fresh(careful=True) as running:
+        seen = running.observe(case)
+    load = Load(False) if isinstance(seen, Crash) else seen
+    agrees = load is seen and load.loaded != recovery.fatal
+    if agrees and load.ads is not None:
+        agrees = not difference(state_of(recovery, LATEST, []), load.ads)
+    answer = {
+        "target": target.name,
+        "version": target.version,
+        "real": target.real,
+        "loads": load.loaded,
+        "crashes": load is not seen,
+        "ads": None if load.ads is None else len(load.ads),
+        "agrees": agrees,
+    }
+    # A reader's own words may quote the file, so only the kind of outcome is shown.
+    outcome = outcome_of(seen).partition(" (")[0]
+    ads = "" if load.ads is None else f", with {counted(len(load.ads), 'ad')}"
+    verdict = "as predicted" if agrees else "which differs from the prediction"
+    return answer, f"Measured on {target.name} {target.version}: {outcome}{ads}, {verdict}."
+
+
+FORMAT = FileFormat(NAME, NAME, likeness, diagnose)

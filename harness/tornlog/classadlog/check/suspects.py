@@ -1,0 +1,112 @@
+"""What HTCondor cannot see: keys and names that are valid, and yet look damaged."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+
+from tornlog.classadlog.check.usual_names import USUAL_NAMES
+from tornlog.classadlog.format import NEW_AD, Line
+from tornlog.core.checking import Problem
+from tornlog.core.text import counted, shown
+
+JOB_KEY = re.compile(
+    rb"(0|[1-9]\d{0,9})\.(0|[1-9]\d{0,9})|0[1-9]\d{0,9}\.-1|0?[1-9]\d{0,9}\.-(?!1$)\d{1,3}"
+)
+"""A job, the header or a user record; or else a cluster's own ads, like `01.-1`."""
+_IDENTIFIER = re.compile(rb"[A-Za-z_][\w.]*")
+_SLIP_LENGTHS = range(5, 65)
+"""Shorter names are one slip from too many others."""
+COMMON_USES = 20
+RARE_USES = 2
+
+
+def _shortenings(name: bytes) -> set[bytes]:
+    return {name, *(name[:at] + name[at + 1 :] for at in range(len(name)))}
+
+
+def _is_slip(one: bytes, other: bytes) -> bool:
+    """One letter lost, added or changed, or two swapped. Numbered names are no slips."""
+    if one.translate(None, b"0123456789") == other.translate(None, b"0123456789"):
+        return False
+    if len(one) != len(other):
+        return True
+    differing = [at for at in range(len(one)) if one[at] != other[at]]
+    return len(differing) == 1 or (
+        differing[1:] == [differing[0] + 1] and sorted(one) == sorted(other)
+    )
+
+
+def _index(names: list[bytes]) -> dict[bytes, list[bytes]]:
+    """Names that are one slip apart share a shortening."""
+    index: dict[bytes, list[bytes]] = {}
+    for name in names:
+        for short in _shortenings(name.lower()):
+            index.setdefault(short, []).append(name)
+    return index
+
+
+@cache
+def _usual() -> tuple[set[bytes], dict[bytes, list[bytes]]]:
+    return {name.lower() for name in USUAL_NAMES}, _index(USUAL_NAMES)
+
+
+class Suspects:
+    """Takes the records of a log in order, and reports each odd key or name once."""
+
+    def __init__(self) -> None:
+        self._made: Counter[bool] = Counter()
+        self._odd_keys: dict[bytes, Line] = {}
+        self._orphans: dict[bytes, Line] = {}
+        self._orphan_uses: Counter[bytes] = Counter()
+        self._names: dict[bytes, Line] = {}
+        self._name_uses: Counter[bytes] = Counter()
+
+    @property
+    def is_job_queue(self) -> bool:
+        return self._made[True] > 0 and self._made[True] >= self._made[False]
+
+    def see(self, line: Line, has_ad: bool) -> None:
+        assert line.record is not None
+        opcode, key, name, _ = line.record
+        if opcode == NEW_AD:
+            is_job_key = bool(JOB_KEY.fullmatch(key))
+            self._made[is_job_key] += 1
+            if not is_job_key and (self._made[True] or self._made[False] < 100):
+                self._odd_keys.setdefault(key, line)
+            return
+        if not has_ad:
+            self._orphans.setdefault(key, line)
+            self._orphan_uses[key] += 1
+        if name:
+            self._name_uses[name.lower()] += 1
+            self._names.setdefault(name.lower(), line)
+
+    def problems(self) -> Iterator[Problem]:
+        for line, message in (*self._key_warnings(), *self._name_warnings()):
+            yield Problem(line.number, line.offset, "warning", message)
+
+    def _key_warnings(self) -> Iterator[tuple[Line, str]]:
+        no_job_id = "is no job id; a schedd may take it for another job or a whole cluster"
+        if self.is_job_queue:
+            for key, line in self._odd_keys.items():
+                yield line, f"the key {shown(key, 60)} {no_job_id}"
+        for key, line in self._orphans.items():
+            records = counted(self._orphan_uses[key], "record")
+            message = f"the key {shown(key, 60)} belongs to no ad, so the loader ignores {records}"
+            odd = self.is_job_queue and not JOB_KEY.fullmatch(key)
+            yield line, f"{message}. It {no_job_id}" if odd else message
+
+    def _name_warnings(self) -> Iterator[tuple[Line, str]]:
+        usual, usual_index = _usual()
+        spelt = {lower: line.record.name for lower, line in self._names.items() if line.record}
+        common = [spelt[n] for n, uses in self._name_uses.items() if uses >= COMMON_USES]
+        common_index = _index([name for name in common if len(name) in _SLIP_LENGTHS])
+        for lower, line in self._names.items():
+            if not _IDENTIFIER.fullmatch(lower):
+                yield line, f"the name {shown(spelt[lower], 60)} is not an attribute name"
+            elif lower not in usual and len(lower) in _SLIP_LENGTHS:
+                indexes = [usual_index, common_index][: 1 + (self._name_uses[lower] <= RARE_USES)]
+                near = {n for i in indexes for s in _shortenings(lower) for n in i.get(s, ())}
+                if meant := sorted(name for name in near if _is_slip(lower, name.lower())):
+                    yield line, f"the name {shown(spelt[lower])} is one slip from {shown(meant[0])}"
