@@ -1,1 +1,15 @@
-"""Hypothesis strategies."""
+"""tornlog's generators and faults as Hypothesis strategies. Only these names are public.
+
+A case has `files` (bytes by name), `truth` (what they should mean) and `faults`.
+"""
+
+from tornlog_strategies.classadlog import classad_expressions, classad_logs
+from tornlog_strategies.driver import damaged
+from tornlog_strategies.holds import assert_holds
+
+__all__ = [
+    "assert_holds",
+    "classad_expressions",
+    "classad_logs",
+    "damaged",
+]

@@ -1,0 +1,29 @@
+"""Strategies for ClassAd logs and their expressions."""
+
+from hypothesis import strategies as st
+
+from tornlog.classadlog.generate import values
+from tornlog.core.case import Case, Features
+from tornlog.core.choices import Choices
+from tornlog.core.text import to_text
+from tornlog_strategies.driver import cases_of, drawn
+
+
+def classad_logs(*, mode: str | None = "strict") -> st.SearchStrategy[Case]:
+    """Undamaged job queue and accountant logs. `case.truth["ads"]` is the committed state.
+
+    `mode` is how the target is to parse: "strict", "lax", or None for either.
+    """
+    return cases_of("classad-log", mode)
+
+
+def classad_expressions() -> st.SearchStrategy[str]:
+    """Valid old-syntax expressions, as UTF-8 text with `surrogateescape`."""
+
+    def expression(choices: Choices) -> str:
+        features = Features.only(
+            ["expression", *(n for n in values.FEATURES if choices.chance(0.5))]
+        )
+        return to_text(values.Values(features).value(choices))
+
+    return drawn(expression)

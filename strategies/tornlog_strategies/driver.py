@@ -1,0 +1,88 @@
+"""Hypothesis as a driver of tornlog's generators and faults."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from hypothesis import strategies as st
+
+from tornlog.core.case import Case, Recipe
+from tornlog.core.choices import Choices
+from tornlog.core.errors import BadInput
+from tornlog.suites import suite_named
+
+T = TypeVar("T")
+_STEPS = 200
+"""Weights and chances are drawn as one of this many equal steps."""
+
+
+@lru_cache(512)
+def _below(count: int) -> st.SearchStrategy[int]:
+    """Hypothesis favours small integers in a wide range, but samples a list evenly."""
+    return st.sampled_from(range(count)) if count <= _STEPS else st.integers(0, count - 1)
+
+
+class _DrawnChoices(Choices):
+    __slots__ = ("_hypothesis_draw",)
+
+    def __init__(self, draw: st.DrawFn) -> None:
+        super().__init__()
+        self._hypothesis_draw = draw
+
+    def _draw(self, count: int, weights: Sequence[float] | None) -> int:
+        if weights is None:
+            return self._hypothesis_draw(_below(count))
+        left = self._hypothesis_draw(_below(_STEPS)) / (_STEPS - 1) * sum(weights)
+        possible = [index for index, weight in enumerate(weights) if weight]
+        for index in possible:
+            left -= weights[index]
+            if left < 0:
+                return index
+        return possible[-1]
+
+    def _more(self, label: str, index: int, chance: float) -> bool:
+        return bool(self._draw(2, (1 - chance, chance)))
+
+    def _child(self, label: str, index: int) -> Choices:
+        return _DrawnChoices(self._hypothesis_draw)
+
+
+def drawn(generate: Callable[[Choices], T]) -> st.SearchStrategy[T]:
+    @st.composite
+    def generated(draw: st.DrawFn) -> T:
+        return generate(_DrawnChoices(draw))
+
+    return generated()
+
+
+def _known(what: str, names: Sequence[str], choices: Sequence[Any]) -> tuple[str, ...]:
+    for name in names:
+        if name not in choices:
+            raise BadInput(f"there is no {what} named {name!r}; choose from {', '.join(choices)}")
+    return tuple(names)
+
+
+def cases_of(suite_name: str, mode: str | None = None) -> st.SearchStrategy[Case]:
+    """A suite's undamaged cases, in one mode or in any."""
+    suite = suite_named(suite_name)
+    recipe = Recipe(modes=_known(suite.mode_option, [mode], suite.modes) if mode else suite.modes)
+    return drawn(lambda choices: suite.generate(choices, recipe))
+
+
+def damaged(
+    cases: st.SearchStrategy[Case], faults: str | Sequence[str] = ()
+) -> st.SearchStrategy[Case]:
+    """The same cases with one or more faults: any of the suite's, or only those named.
+
+    damaged(classad_logs(), faults=["truncate", "zero-block"])
+    """
+    names = [faults] if isinstance(faults, str) else list(faults)
+
+    def damage(case: Case) -> st.SearchStrategy[Case]:
+        suite = suite_named(case.suite)
+        if case.faults:
+            raise BadInput("damaged() takes undamaged cases; it combines faults by itself")
+        recipe = Recipe(faults=_known("fault", names or suite.faults, suite.faults))
+        return drawn(lambda choices: suite.damage(choices, case, recipe))
+
+    return cases.flatmap(damage).filter(lambda case: bool(case.faults))

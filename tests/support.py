@@ -1,0 +1,84 @@
+"""What tests of any suite need."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tornlog.commands.selection import locate
+from tornlog.core.case import Recipe
+from tornlog.core.errors import Unavailable
+from tornlog.core.results import Report
+from tornlog.core.target import TargetSpec
+from tornlog.engine.baseline import Baseline, load_baseline
+from tornlog.engine.budget import Budget
+from tornlog.engine.judge import Located, Trial
+from tornlog.engine.run import run_trials
+from tornlog.engine.store import make_run_folder
+from tornlog.suites import suite_named
+
+ROOT = Path(__file__).parent.parent
+KNOWN = ROOT / "corpora" / "tornlog_corpora" / "known"
+PUBLIC = ROOT.parent / "shared" / "public"
+
+
+def need(suite, target):
+    """The target, not yet open. Where it is missing the test is skipped, or fails under CI."""
+    try:
+        return locate(suite_named(suite), TargetSpec(target)).target
+    except Unavailable as error:
+        if os.environ.get("CI") == "true":
+            pytest.fail(f"CI needs every real target: {error}", pytrace=False)
+        pytest.skip(str(error))
+
+
+def public(name):
+    """Other people's files, which are read in place."""
+    if not (PUBLIC / name).exists():
+        pytest.skip(f"there is no ../shared/public/{name}")
+    return PUBLIC / name
+
+
+def trial_of(suite, target, *, baseline=True, **recipe):
+    """A trial of any `Target` object, such as a deliberately wrong one."""
+    suite = suite_named(suite) if isinstance(suite, str) else suite
+    recipe.setdefault("modes", target.modes or suite.modes)
+    known = load_baseline() if baseline else Baseline()
+    return Trial(suite, Located(TargetSpec(target.name), target), Recipe(**recipe), known)
+
+
+def run_trial(trial, out, cases, seed=1, jobs=2):
+    report = Report(seed)
+    run_trials([trial], report, make_run_folder(out), Budget(cases), jobs, lambda *_: None)
+    return report
+
+
+def first_failure(trial, cases, seed=1):
+    """The first failure that no quirk explains, or None. Nothing is shrunk or stored."""
+    with trial.judging() as judge:
+        for index in range(cases):
+            judgement = judge(trial.draw(seed, index)[0])
+            assert judgement.doubt is None, f"case {index}: {judgement.doubt}"
+            if judgement.failure and not judgement.failure.quirk:
+                return judgement.failure
+    return None
+
+
+def tornlog_command(*arguments):
+    return [sys.executable, "-m", "tornlog", *map(str, arguments)]
+
+
+def cli(*arguments, **options):
+    """Run the real command. No input may ever give a traceback."""
+    done = subprocess.run(tornlog_command(*arguments), capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def cli_json(*arguments, **options):
+    done = cli(*arguments, "--json", **options)
+    assert done.stdout, done.stderr
+    return done.returncode, json.loads(done.stdout)
