@@ -9,6 +9,7 @@ from tornlog.core.suite import Suite
 
 SUITES = {
     "classad-log": "tornlog.classadlog.suite:SUITE",
+    "flush-gap": "tornlog.gridengine.flushgap.suite:SUITE",
 }
 
 FORMATS = {
