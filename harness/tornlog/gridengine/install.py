@@ -74,7 +74,7 @@ def _own_build(prefix: Path) -> Build:
         raise Unavailable(f"{prefix} has neither bin/ARCH/qacct nor lib/gridengine/qacct")
     qacct = next((path for path in found if path.parent.name == architecture()), found[0])
     programs, utilities, libraries = (
-        prefix / part / qacct.parent.name for part in ("bin", "utilbin", "lib")
+        (prefix / part / qacct.parent.name).resolve() for part in ("bin", "utilbin", "lib")
     )
     return Build(_version_of(qacct), programs, utilities, libraries, prefix / "util/resources")
 

@@ -70,10 +70,12 @@ def _is_true(seen: Seen, ending: Ending, answer: Answer) -> bool:
 def _circumstance(seen: Seen, ending: Ending, answer: Answer) -> str:
     job, (began, ended) = answer.job, answer.window
     downs, ups = (
-        [event.window.earliest for event in seen.events if event.step.action in actions]
+        [event.window for event in seen.events if event.step.action in actions]
         for actions in (ENDINGS, ("start",))
     )
-    if any(down < ended and began < up for down, up in zip(downs, ups, strict=True)):
+    first_asked = _answers_about(seen, job)[0].window.earliest
+    outages = zip(downs, ups, strict=True)
+    if any(first_asked < down.earliest < ended and began < up.latest for down, up in outages):
         return "while the qmaster was down"
     if seen.numbers[job] in list(seen.numbers.values())[: list(seen.numbers).index(job)]:
         return "with a reused job number"

@@ -6,7 +6,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import tornlog
 from tornlog.core.case import Case
 from tornlog.core.errors import TimedOut, Unavailable, Undecided
 from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
@@ -46,7 +45,7 @@ class GridEngine(Target[Seen]):
         seconds = sum(2 * each_seconds + step.amount for step in steps) + 4 * each_seconds
         with scratch_folder() as folder:
             (folder / "order").write_bytes(pickle.dumps(order))
-            package_folder = Path(tornlog.__file__).parents[1]
+            package_folder = Path(__file__).parents[3]
             argv = [sys.executable, "-I", "-c", _DRIVER, str(folder / "order"), str(package_folder)]
             try:
                 finished = cell_sandbox(self.build, folder, self._also_shown()).run(argv, seconds)
