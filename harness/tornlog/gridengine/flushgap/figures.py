@@ -29,7 +29,7 @@ def _label(settings: Settings, file: str) -> str:
 def gaps(case: Case, seen: Seen) -> Mapping[str, Sequence[float]]:
     """Lower bounds, for the jobs that were recorded before any fault or change of settings."""
     figures: dict[str, list[float]] = defaultdict(list)
-    for ending in endings_of(seen):
+    for ending in endings_of(seen) if seen.answers is None else ():
         if not ending.settings.valid or ending.run.exit_status == REQUEUE:
             continue
         for file in FILES:
