@@ -22,7 +22,6 @@ class Recorded(Model):
 
     seen: object
     real: bool = True
-    version: str = "8.1.9"
 
     def observe(self, case):
         return self.seen

@@ -74,6 +74,12 @@ class RequeueIsNotRecorded(VirtualQmaster):
             super().write(file, run)
 
 
+class ReportsTwice(VirtualQmaster):
+    def record(self, run):
+        self.buffers[REPORTING].append(run)
+        super().record(run)
+
+
 class InventsARecord(VirtualQmaster):
     def kill(self):
         self.seen.strays.append("a record of job 0")
@@ -101,6 +107,11 @@ def test_a_wrong_qmaster_breaks_its_rule_and_no_quirk_hides_it(qmaster, rule):
     failure = first_failure(trial_of(SUITE, Model(qmaster=qmaster)), 300)
     assert failure
     assert failure.rule == rule
+
+
+def test_with_no_fault_the_reporting_file_must_be_exact_too():
+    case = case_of("params flush_time=1; finish a=0")
+    assert judged(case, Model(qmaster=ReportsTwice).observe(case)).failure.rule == "valid-input"
 
 
 def test_a_qmaster_that_keeps_every_promise_passes(tmp_path):

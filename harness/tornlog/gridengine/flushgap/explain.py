@@ -41,7 +41,7 @@ QUIRKS = {
 
 
 def explain(case: Case, seen: Seen | Crash, target: Target[Seen]) -> Explanation:
-    declared = not target.real or release_of(target.version) == DECLARED_RELEASE
+    declared = release_of(target.version) == DECLARED_RELEASE
     if isinstance(seen, Crash):
         return Explanation(Violation("no crash", seen.tag, "crash"), (), declared)
     endings = endings_of(seen)

@@ -163,6 +163,7 @@ class VirtualQmaster:
 @dataclass(kw_only=True)
 class Model(Target[Seen]):
     name: str = "model"
+    version: str = "8.1.9"
     real: bool = False
     qmaster: type[VirtualQmaster] = VirtualQmaster
 

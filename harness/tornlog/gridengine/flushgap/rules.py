@@ -25,6 +25,7 @@ from tornlog.gridengine.flushgap.settings import (
     promised_seconds,
     seconds_of,
 )
+from tornlog.gridengine.flushgap.timeline import steps_of
 
 
 def _where(condition: Callable[[Ending], bool]) -> Applies[Seen]:
@@ -142,4 +143,28 @@ def accounted_once(case: Case, seen: Seen) -> Violation | None:
     return None
 
 
-RULES = (zero_closes_gap, unset_follows_flush_time, timers_independent, gap_bounded, accounted_once)
+def _faultless(case: Case, seen: Seen) -> bool:
+    actions = {step.action for step in steps_of(case)}
+    return seen.answers is None and actions <= {"params", "wait", "finish"}
+
+
+@rule(_faultless)
+def valid_input(case: Case, seen: Seen) -> Violation | None:
+    """With no fault, each file holds the timeline's runs once, but for those not yet flushed."""
+    stopped = seen.events[-1].step.action == "stop"
+    for run in (run for step in steps_of(case) for run in step.runs):
+        for file in FILES:
+            count = len(seen.arrivals.get((file, run), ()))
+            if count > 1 or (stopped and not count):
+                return Violation(f"one {file} record of {run}", str(count), file)
+    return None
+
+
+RULES = (
+    zero_closes_gap,
+    unset_follows_flush_time,
+    timers_independent,
+    gap_bounded,
+    accounted_once,
+    valid_input,
+)

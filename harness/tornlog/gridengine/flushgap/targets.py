@@ -111,6 +111,6 @@ def _status_script(spec: TargetSpec) -> Target[Seen]:
 
 TARGETS: tuple[TargetKind[Seen], ...] = (
     TargetKind("gridengine", "a private qmaster and execd", _gridengine, install),
-    TargetKind("model", "tornlog's own implementation", lambda spec: Model()),
+    TargetKind("model", "tornlog's own copy of the real program", lambda spec: Model()),
     TargetKind("status:", "your status command, as status:PROGRAM {}", _status_script),
 )
