@@ -21,9 +21,8 @@ def classad_expressions() -> st.SearchStrategy[str]:
     """Valid old-syntax expressions, as UTF-8 text with `surrogateescape`."""
 
     def expression(choices: Choices) -> str:
-        features = Features.only(
-            ["expression", *(n for n in values.FEATURES if choices.chance(0.5))]
-        )
+        names = ["expression", *(name for name in values.FEATURES if choices.chance(0.5))]
+        features = Features.only(dict.fromkeys(names, 1.0))
         return to_text(values.Values(features).value(choices))
 
     return drawn(expression)

@@ -72,19 +72,20 @@ class Features:
 
     def __init__(self, choices: Choices, names: Iterable[str], recipe: Recipe) -> None:
         switches = choices.part("features")
-        self._on = {name for name in names if switches.chance(0.5)} - recipe.without
+        drawn = [name for name in names if switches.chance(0.5)]
+        self._rates = {name: 1.0 for name in drawn if name not in recipe.without}
         self._used: set[str] = set()
 
     @classmethod
-    def only(cls, names: Iterable[str]) -> "Features":
-        """Exactly these are on."""
+    def only(cls, rates: Mapping[str, float]) -> "Features":
+        """Exactly these are on, each at a share of its usual rate."""
         features = cls(ReplayedChoices(Trace([], {})), (), Recipe())
-        features._on = set(names)
+        features._rates = dict(rates)
         return features
 
     def use(self, choices: Choices, name: str, probability: float = 1.0) -> bool:
         """Whether to use the feature here. It draws once, whether the feature is on or off."""
-        if choices.chance(probability) and name in self._on:
+        if choices.chance(probability * self._rates.get(name, 1.0)) and name in self._rates:
             self._used.add(name)
             return True
         return False

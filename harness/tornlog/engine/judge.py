@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from tornlog.core.case import Case, Recipe
 from tornlog.core.choices import RandomChoices, ReplayedChoices, Trace
-from tornlog.core.errors import TimedOut, Unavailable, Undecided
+from tornlog.core.errors import BadInput, TimedOut, Unavailable, Undecided
 from tornlog.core.results import Finding, Row, Tally
 from tornlog.core.rules import MODEL_AGREES, NO_CRASH, TARGETS_AGREE, Violation
 from tornlog.core.suite import Suite
@@ -24,6 +24,8 @@ class Failure(NamedTuple):
     violation: Violation
     quirk: str | None = None
     """Set only if the target did exactly what the model does, and the model took a quirk."""
+    mixed: bool = False
+    """Whether the model took other quirks after that one, which makes the case a poor example."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,8 @@ class Judge:
             return Judgement(doubt=doubt)
         except Unavailable as error:
             return Judgement(doubt=Undecided(str(error)))
+        except BadInput:
+            raise
         except Exception as error:
             return Judgement(doubt=own_fault(error))
 
@@ -151,7 +155,8 @@ class Judge:
                 if explanation.difference and not failure:
                     failure = Failure(MODEL_AGREES, explanation.difference)
             if failure and explanation.quirks and not explanation.difference:
-                failure = failure._replace(quirk=explanation.quirks[0])
+                quirks = explanation.quirks
+                failure = failure._replace(quirk=quirks[0], mixed=len(set(quirks)) > 1)
         if self.peer and case.mode in (self.peer.modes or (case.mode,)):
             applied.append(TARGETS_AGREE)
             # A disagreement is news even where the failure that comes with it is not.

@@ -97,11 +97,11 @@ class _Shrinker:
             low, probe = 0, 0
             for _ in range(BISECTIONS):
                 node = self._at(route)
-                if index >= len(node.values) or probe >= node.values[index]:
+                if index >= len(node.values) or not low <= probe < node.values[index]:
                     break
                 values = [*node.values[:index], probe, *node.values[index + 1 :]]
-                high = (
-                    probe if self._offer(route, Trace(values, node.parts)) else node.values[index]
-                )
-                low = low if high == probe else probe + 1
-                probe = low if high - low <= BISECTIONS else (low + high) // 2
+                if self._offer(route, Trace(values, node.parts)):
+                    probe = (low + probe) // 2
+                else:
+                    low = probe + 1
+                    probe = (low + node.values[index]) // 2

@@ -117,6 +117,8 @@ def load_finding(folder: Path) -> StoredFinding:
             mode=str(fields["mode"]),
             features=frozenset(fields["features"]),
         )
+        if not case.files:
+            raise ValueError("`files` is empty")
         peer = _spec_of(**fields["peer"]) if fields["peer"] else None
         spec = _spec_of(**fields["spec"])
         return StoredFinding(

@@ -75,9 +75,11 @@ def findings_of(
     trial: Trial, row: Row, harvest: Harvest, budget: Budget, say: Say
 ) -> Iterator[Finding]:
     """Shrink and confirm the first case of each id, taking each from the harvest when done."""
-    order = sorted(harvest.firsts.values(), key=lambda f: (bool(f[1].failure.quirk), f[0]))
+    # New findings come first, then the commonest, as time may run out before the last.
+    firsts = [witness for _, witness in harvest.firsts.values()]
+    order = sorted(firsts, key=lambda w: (bool(w.failure.quirk), -harvest.counts[w.id], w.id))
     with trial.judging() as judge:
-        for done, (_, first) in enumerate(order):
+        for done, first in enumerate(order):
             say(f"shrinking {first.id}")
             witness = _settle(trial, judge, first, budget, len(order) - done)
             count = harvest.counts[first.id]
@@ -96,12 +98,13 @@ def _settle(
     step_seconds = trial.subject.target.case_seconds
     known = trial.baseline.knows(first.id, trial.suite.name, trial.subject.target)
     kept_seconds = step_seconds + (0 if known else step_seconds + CONFIRM_SECONDS)
-    deadline = time.monotonic() + budget.seconds_left / waiting
+    rehearsing = step_seconds and first.failure.quirk
+    deadline = time.monotonic() + budget.seconds_left / (1 if rehearsing else waiting)
 
     def in_time() -> bool:
         return time.monotonic() + kept_seconds < min(deadline, budget.deadline)
 
-    if step_seconds and first.failure.quirk:
+    if rehearsing:
         small = _rehearsed(trial, judge, first, in_time)
     else:
         small = shrunk(trial, judge, first, in_time)
@@ -159,6 +162,8 @@ def shrunk(
             judgement = judge(case)
             failure = judgement.failure
             steps_left -= TIMEOUT_STEPS if isinstance(judgement.doubt, TimedOut) else 1
+        if failure and failure.mixed and not best.failure.mixed:
+            failure = None
         # With a fault gone, the same quirk may well break another rule.
         simpler = failure and failure.quirk and len(case.faults) < len(best.case.faults)
         if not failure or not (
