@@ -10,7 +10,8 @@ from tornlog.core.damage import Hit, Sheet
 _OPCODES = b"ZMG 999 0 100 108 1O3 10 1033 -103 4294967399 \xff\xfe #".split()
 _DRESSED_OPCODES = b"%sx +%s 0%s %s.9 %s_0".split()
 _GROSS = (
-    b'1 + eek!|1 +|(|"|12 34|$(X)|a = 1|{1,,2}|[a=1|f(1|\'a|1 #|a.true|1;|\xff|a ? b|"a" "b"|/* c'
+    b"1 + eek!|1 +|(|\"|12 34|$(X)|a = 1|{1,,2}|[a=1|f(1|'a|1 #|"
+    b'a.true|1;|\xff|a ? b|"a" "b"|/* c|((1) /* c'
 ).split(b"|")
 _STRAY_TOKENS = b'! ) ( , " + = ] 1 a ; ? : } . @'.split()
 _KEYS = (b"1.rats!", b"rats", b"9.9", b"1", b"01.00", b"\xff")

@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from tornlog.classadlog import observation
 from tornlog.classadlog.expression.grammar import Grammar
+from tornlog.classadlog.expression.meaning import soundness
 from tornlog.classadlog.expression.memo import is_plain, memoised
 from tornlog.classadlog.expression.parser import Parse, parse
 from tornlog.classadlog.expression.writer import quoted
@@ -113,14 +114,17 @@ class _Loader:
     def run(self) -> Recovery:
         result, table, count, begun_at = self.result, self.result.table, 0, 0
         while self.at < len(self.line) or self._advance():
-            first_line = self.number
+            first_line, torn = self.number, not self.line.endswith(b"\n")
+            first_whole_line = first_line + (self.at > 0)
             try:
                 record = self._record()
             except _Corrupt:
                 self._give_up(count + 1)
+                if not result.fatal and not torn and table.pending is None:
+                    result.quirks.append(Taken(Quirk.DROPS_BARE_RECORDS, first_line))
                 record = None
             if record is None:
-                result.stop_line = result.dropped_from_line = first_line
+                result.stop_line, result.dropped_from_line = first_line, first_whole_line
                 break
             count += 1
             if record.opcode == BEGIN and table.pending is None:
@@ -182,9 +186,15 @@ class _Loader:
             record = self._body(word)
         else:
             if self.line[self.at - 1] in b"\n\0":
-                self._take(Quirk.STOPS_AT_BLANK_OR_NUL)
+                self._stop()
             return None
         return self._checked(record) if record.opcode == SET else record
+
+    def _stop(self) -> None:
+        """To stop in a transaction that is never closed loses nothing, and so is no quirk."""
+        line = self.number
+        if self.result.table.pending is None or any(b"106" in piece for piece in self._pieces()):
+            self.result.quirks.append(Taken(Quirk.STOPS_AT_BLANK_OR_NUL, line))
 
     def _body(self, word: bytes) -> Record:
         if not (match := _OPCODE.match(word)):
@@ -199,7 +209,8 @@ class _Loader:
         elif opcode == NEW_AD and self.release.reads_target_type:
             fields.append(self._needed(_WORD))
         elif opcode == NEW_AD and self._field(_WORD) is None:
-            self._take(Quirk.APPLIES_TORN_101)
+            if self.result.table.pending is None or self.line.endswith(b"\n"):
+                self._take(Quirk.APPLIES_TORN_101)
         elif opcode in (BEGIN, COMMIT) and (byte := self._byte()) != b"\n":
             if (opcode, byte) != (COMMIT, b"#"):
                 raise _Corrupt
@@ -216,13 +227,14 @@ class _Loader:
             self.result.warnings[observation.BAD_EXPRESSION] = None
         elif parsed and parsed.rest is not None:
             self._take(Quirk.TEXT_AFTER_CONDITIONAL)
+        elif b"/*" in record.value and soundness(record.value) == "bad":
+            self._take(Quirk.OPEN_COMMENT_CLOSES_BRACKET)
         # In lax mode a value with no leading expression leaves the attribute as it was.
         return record if parsed else Record(0)
 
     def _give_up(self, record_number: int) -> None:
         result, following = self.result, list[bytes]()
         offset = self.body_offset if self.release.offset_follows_opcode else self.offset
-        line, torn = self.number, not self.line.endswith(b"\n")
         for piece in self._pieces():
             if len(following) < FOLLOWING_LINES:
                 following.append(piece.removesuffix(b"\n").partition(b"\0")[0])
@@ -232,8 +244,6 @@ class _Loader:
                 break
         result.warnings[observation.CORRUPT_RECORD] = None
         result.location = Location(record_number, offset, tuple(following))
-        if not result.fatal and not torn and result.table.pending is None:
-            result.quirks.append(Taken(Quirk.DROPS_BARE_RECORDS, line))
 
     def _pieces(self) -> Iterator[bytes]:
         while self.at < len(self.line) or self._advance():

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tornlog.classadlog import faults as own
-from tornlog.classadlog.format import record_of
+from tornlog.classadlog.format import BEGIN, COMMIT, Record, record_of
 from tornlog.classadlog.generate.logs import truth_of
 from tornlog.core import faults as common
 from tornlog.core.case import Case, Recipe
@@ -29,12 +29,14 @@ class Kind(NamedTuple):
 
 
 def _torn_append(choices: Choices, sheet: Sheet, index: int) -> Hit:
-    """The writer died in this record. Its successor went on with the next transaction."""
+    """The writer died in this record. The next went on with the next transaction, or a new one."""
     cut = common.position_in(choices, sheet.pieces[index])
     sheet.pieces[index] = sheet.pieces[index][:cut]
-    for later in _unit_of(sheet, index):
-        if later > index:
-            sheet.pieces[later] = b""
+    unit = _unit_of(sheet, index)
+    for later in range(index + 1, unit.stop):
+        sheet.pieces[later] = b""
+    if unit.stop >= sheet.end:
+        sheet.pieces[index] += Record(BEGIN).line() + Record(COMMIT).line()
     return Hit(cut, 0)
 
 
@@ -87,9 +89,6 @@ def _candidates(choices: Choices, sheet: Sheet, places: list[str], name: str) ->
     """Narrow the lines by place, then by nearness to a commit, as far as the log allows."""
     lines, opcodes = sheet.lines, KINDS[name].opcodes
     indexes = [index for index in sheet.intact() if lines[index][:3] in opcodes]
-    if name == "torn-append" and indexes:
-        followed = _unit_of(sheet, sheet.end - 1).start
-        indexes = [index for index in indexes if index < followed] or indexes
     place = choices.weighted(_PLACES)
     indexes = [index for index in indexes if places[index] == place] or indexes
     spot = choices.weighted(
@@ -118,6 +117,7 @@ def damage(choices: Choices, case: Case, recipe: Recipe) -> Case:
         index, kind = sheet.aim(item, candidates), KINDS[name]
         hit = kind.strike(item.part("strike"), sheet, index)
         in_tail = places[index] == OPEN and not sheet.lines[index].startswith(b"105")
+        in_tail = in_tail and name != "torn-append"
         sheet.note(name, index, hit, places[index], _ROLLS_BACK if in_tail else kind.implies)
         if name == "truncate":
             cut_index, cut_bytes = index, hit.offset

@@ -11,6 +11,7 @@ class Quirk(StrEnum):
     TEXT_AFTER_CONDITIONAL = "text-after-conditional"
     BAD_RECORD_HIDES_106 = "bad-record-hides-106"
     APPLIES_TORN_101 = "applies-torn-101"
+    OPEN_COMMENT_CLOSES_BRACKET = "open-comment-closes-bracket"
     INTEGER_OVERFLOW = "integer-overflow"
     REWRITE_ROUNDS_REALS = "rewrite-rounds-reals"
     REWRITE_BREAKS_EXPRESSION = "rewrite-breaks-expression"
@@ -40,6 +41,10 @@ SUMMARIES: dict[str, str] = {
         "dropped as if it were still open."
     ),
     Quirk.APPLIES_TORN_101: "A 101 record that breaks off in its last field still makes its ad.",
+    Quirk.OPEN_COMMENT_CLOSES_BRACKET: (
+        "A comment that never ends counts as one more closing bracket, so strict parsing takes "
+        "`((1) /* ...` and loses the rest of the value."
+    ),
     Quirk.INTEGER_OVERFLOW: (
         "An integer beyond 64 bits silently becomes 0, or the nearest limit up to release 23.0."
     ),

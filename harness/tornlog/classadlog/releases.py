@@ -28,6 +28,7 @@ _V23_0 = replace(
         tight_elvis=(),
         unit_suffixes=True,
         refuses_bad_times=False,
+        open_comment_closes=False,
         overflow="saturate",
     ),
 )

@@ -32,6 +32,10 @@ PROBLEMS_MAX = 10_000
 _RECORD_START = re.compile(rb"1|10|10[1-7]|105 |106 (?:#[^\0]*)?|10[1-47] [^\0]*")
 _DAMAGED_COMMIT = re.compile(rb"(?:.?06|1.?6|10.?|106).{0,3}\n|106[^\n]*\n|.*106 \n", re.DOTALL)
 _GLUED_RECORD = re.compile(rb"10[1-4] \S+")
+_TOKENS_SAFE = 150
+"""Too few to reach any limit on depth."""
+_FRAGILE = re.compile(rb"[\d.]{16}|'|\d[eE]|\d\s*(?:/\*|[\[?]|\.\s*[A-Za-z_/])")
+"""All that a rewrite can change: long numbers, quoted names, and a postfix on a number."""
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
@@ -60,6 +64,7 @@ class Audit:
         self.keys: set[bytes] = set()
         """The ads that the writer had at its last commit."""
         self.crlf_lines = 0
+        self.crashes = False
         self._begun: Line | None = None
         self._pending = Losses()
         self._pending_records = 0
@@ -74,6 +79,8 @@ class Audit:
                 self._check_value(line, record)
             if record:
                 self._follow(line, record)
+            elif line.flaw != Flaw.UNTERMINATED:
+                self._follow_wreck(line)
         if self._begun:
             records = counted(self._pending_records, "record")
             message = f"the last transaction ({records}) is not committed, and is rolled back"
@@ -137,12 +144,16 @@ class Audit:
 
     def _check_value(self, line: Line, record: Record) -> None:
         """The line is sound by the loosest grammar, which leaves what HTCondor makes of it."""
+        parsed = parsed_loosely(record.value)
+        assert parsed is not None
+        if not (parsed.doubtful or parsed.tokens > _TOKENS_SAFE or _FRAGILE.search(record.value)):
+            return
         if not is_taken_whole(parsed_by(record.value, LATEST.grammar)):
-            parsed = parsed_loosely(record.value)
-            why = "is not valid in" if parsed and parsed.doubtful else "is nested too deeply for"
+            why = "is not valid in" if parsed.doubtful else "is nested too deeply for"
             message = f"bad line, as its value {why} HTCondor 25.14: {self._quote(line.text)}"
             self._report(line, "error", message)
         elif quirk := rewritten(record.value, LATEST.grammar).quirk:
+            self.crashes |= quirk is Quirk.STACK_OVERFLOW
             severity: Severity = "error" if quirk is Quirk.STACK_OVERFLOW else "warning"
             self._report(
                 line, severity, f"{shown(record.name, 60)} will not survive. {SUMMARIES[quirk]}"
@@ -161,9 +172,21 @@ class Audit:
         if record.opcode == COMMIT or not self._begun:
             self._commit()
 
-    def _count_if_dropped(self, line: Line, record: Record) -> None:
+    def _follow_wreck(self, line: Line) -> None:
+        """A line too damaged to read counts as one record, unless it is too short for one."""
+        words = line.text.replace(b"\0", b"").split(None, 2)
+        if words[1:] and self._is_dropped(line):
+            known = words[1] in self.keys or words[1] in self._pending_keys
+            self._pending.add(Losses(1, {words[1]: None} if known else {}, line.number))
+            if not self._begun:
+                self._commit()
+
+    def _is_dropped(self, line: Line) -> bool:
         start = self._recovery.dropped_from_line
-        if (start and line.number >= start) or line.number in self._recovery.swallowed_lines:
+        return bool(start and line.number >= start) or line.number in self._recovery.swallowed_lines
+
+    def _count_if_dropped(self, line: Line, record: Record) -> None:
+        if self._is_dropped(line):
             self._pending.add(Losses(1, {record.key: None}, line.number))
         if line.flaw == Flaw.EXPRESSION and (parsed := parsed_loosely(record.value)):
             # A lost newline leaves a second record in the text that the loader ignores.

@@ -119,6 +119,8 @@ def _conclusions(recovery: Recovery, audit: Audit, mode: str) -> Iterator[str]:
         )
     else:
         yield f"HTCondor will start with {counted(len(recovery.table.ads), 'ad')}."
+    if audit.crashes and not recovery.fatal:
+        yield "It crashes when it rewrites the log, unless the overlong value is replaced by then."
     if audit.crlf_lines:
         yield "The file has CRLF line ends. Change them to LF."
         if not recovery.fatal and not recovery.table.ads:

@@ -15,7 +15,7 @@ JOB_KEY = re.compile(
 )
 """A job, the header or a user record; or else a cluster's own ads, like `01.-1`."""
 _IDENTIFIER = re.compile(rb"[A-Za-z_][\w.]*")
-_SLIP_LENGTHS = range(5, 65)
+_SLIP_LENGTHS = range(4, 65)
 """Shorter names are one slip from too many others."""
 COMMON_USES = 20
 RARE_USES = 2
@@ -40,7 +40,7 @@ def _is_slip(one: bytes, other: bytes) -> bool:
 def _index(names: list[bytes]) -> dict[bytes, list[bytes]]:
     """Names that are one slip apart share a shortening."""
     index: dict[bytes, list[bytes]] = {}
-    for name in names:
+    for name in (name for name in names if len(name) > _SLIP_LENGTHS.start):
         for short in _shortenings(name.lower()):
             index.setdefault(short, []).append(name)
     return index

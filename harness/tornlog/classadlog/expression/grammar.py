@@ -15,10 +15,12 @@ class Grammar:
     """The spellings that bind like a postfix. The others are conditionals with no middle."""
     unit_suffixes: bool = False
     refuses_bad_times: bool = True
+    open_comment_closes: bool = True
+    """Whether a comment that never ends counts as a second copy of the bracket before it."""
     overflow: Literal["zero", "saturate", "keep"] = "zero"
     loose: bool = False
     """Also take what only some readers take, and mark the expression as doubtful."""
 
 
-LOOSE = Grammar(depth_max=None, overflow="keep", loose=True)
+LOOSE = Grammar(depth_max=None, open_comment_closes=False, overflow="keep", loose=True)
 """The rules' grammar: what it refuses is bad by any reading of the language."""

@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     (?:(?P<name>[A-Za-z_]\w*)
       |(?P<number>\d|\.\.?\d)
       |(?P<quote>["'])
-      |(?P<operator>=\?=|=!=|==|=(?![?!])|>>>|>>|<<|<=|>=|!=|&&|\|\||\?\s*:|\.\.?|/(?!\*)
+      |(?P<operator>=\?=|=!=|==|=|>>>|>>|<<|<=|>=|!=|&&|\|\||\?\s*:|\.\.?|/(?!\*)
                    |[-+*%~^&|!<>?:;,()\[\]{}])
       |(?P<end>\Z)
       |(?P<bad>.))""",
@@ -71,6 +71,8 @@ def tokens_of(text: bytes, grammar: Grammar) -> list[Token]:
             value == b"-" and kind not in _BEFORE_SUBTRACTION and _NEGATIVE.match(text, start)
         ):
             kind, value, at = _number(text, start, grammar)
+        elif group == "bad" and value == b"/" and kind in (")", "]", "}"):
+            kind, at = kind if grammar.open_comment_closes else "bad", len(text)
         elif group != "operator":
             kind = group
         elif value[0] == ord("?") and len(value) > 1:

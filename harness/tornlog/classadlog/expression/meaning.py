@@ -35,9 +35,10 @@ def same_meaning(one: bytes, other: bytes) -> bool:
 @memoised
 def _meaning(text: bytes) -> bytes:
     parsed = parsed_loosely(text)
-    if parsed is None or parsed.rest is not None:
+    if parsed is None:
         return b"bad " + text.strip()
-    return flatten(parsed.tree, _spell)
+    rest = b"" if parsed.rest is None else b" then " + text[parsed.rest :].strip()
+    return flatten(parsed.tree, _spell) + rest
 
 
 def _atom(kind: str, content: bytes) -> bytes:

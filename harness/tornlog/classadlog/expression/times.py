@@ -57,9 +57,10 @@ def relative_time(text: bytes) -> bytes | None:
     if not match:
         return None
     days, hours, minutes = (int(field[:-1].strip() or 0) for field in match.groups()[:3])
-    total = (
-        float(b"0" + match["seconds"].rstrip(b"sS ")) + ((days * 24 + hours) * 60 + minutes) * 60
-    )
+    # HTCondor adds up days, hours and minutes in 32 bits.
+    whole = (((days * 24 + hours) * 60 + minutes) * 60 + 2**31) % 2**32 - 2**31
+    total = whole + float(b"0" + match["seconds"].rstrip(b"sS "))
+    negative, total = negative != (total < 0), abs(total)
     days, rest = divmod(int(total), 86400)
     hours, minutes, seconds = rest // 3600, rest // 60 % 60, rest % 60 + total % 1
     head = b"-" if negative and total else b""

@@ -72,7 +72,7 @@ def _leave_open(log: History, start: int) -> None:
 
 def bulk(seed: int, size_bytes: int, recipe: Recipe) -> Iterator[bytes]:
     """A live job queue of about this size. Its values vary as real ones do, and are not rare."""
-    usual = frozenset(("bare-records", "expression", "escapes", "repeated-write"))
+    usual = {"bare-records": 1.0, "expression": 0.1, "escapes": 0.1, "repeated-write": 0.1}
     log = History(Features.only(usual))
     daemon = JobQueue(log)
     for number in count():

@@ -40,7 +40,7 @@ _STRING_PIECES: dict[str, list[bytes]] = {
     "odd-bytes": [
         *("é 日本 \U0001f600".encode().split()),
         *(char.encode() for char in "\x85\u2028\ufeff\xa0"),
-        *(bytes([byte]) for byte in b"\r\xff\xc3\x85\x0b\x0c\x1c\x1b\x7f\x01"),
+        *(bytes([byte]) for byte in b"\r\r\r\xff\xc3\x85\x0b\x0c\x1c\x1b\x7f\x01"),
     ],
     "odd-spacing": [b"  ", b"\t", b" ", b"   \t "],
     "record-lookalike": b"106 |105 |103 1.0 A 1|#|//|/*|*/|(|]|;|=|%s|%n|$(X)|$$(Y)|{}".split(b"|"),
