@@ -1,0 +1,101 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import tornlog
+from tests.classadlog.cases import sample
+from tests.support import cli, cli_json
+from tornlog.classadlog.suite import SUITE
+from tornlog.commands.selection import default_target
+from tornlog.core.errors import Unavailable
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("run nonsense", "no suite named"),
+        ("run classad-log --target nonsense", "no target of classad-log"),
+        ("run classad-log --target htcondor@new", "whole version"),
+        ("run classad-log --fault nonsense", "no fault named"),
+        ("run classad-log --mode loose", "choose from strict, lax"),
+        ("run --cases 1 --time 1s", "not both"),
+        ("run --cases 0", "more than 0"),
+        ("run --time soon", "like 60s"),
+        ("run --baseline absent.json", "absent.json"),
+        ("run classad-log --out /dev/null/out", "cannot make the run's folder"),
+        (f"run --from {sample('blank_closed')}", "line 8 is bad"),
+        ("replay absent", "absent/finding.json"),
+        ("generate classad-log -o out --size huge", "like 200kB"),
+        ("generate classad-log -o /dev/null/out", "cannot write"),
+        ("targets install nonsense", "no built-in target"),
+    ],
+)
+def test_bad_usage_exits_2_and_says_why(tmp_path, arguments, words):
+    done = cli(*arguments.split(), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+def test_a_run_shows_its_findings_and_links_latest(tmp_path):
+    done = cli(
+        "run",
+        "classad-log",
+        "--target",
+        "model",
+        "--fault",
+        "blank-line",
+        "--cases",
+        20,
+        "--seed",
+        1,
+        cwd=tmp_path,
+    )
+    assert done.returncode == 0
+    assert "stops-at-blank-or-nul  breaks no-silent-loss  model 25.14 (a model," in done.stdout
+    assert "\n  > " in done.stdout
+    assert (
+        cli("replay", "reports/runs/latest/findings/stops-at-blank-or-nul", cwd=tmp_path).returncode
+        == 1
+    )
+
+
+def test_without_the_real_target_the_model_runs_and_a_note_says_so():
+    def missing(spec):
+        raise Unavailable("run `tornlog targets install htcondor`")
+
+    suite, notes = (
+        replace(SUITE, targets=(replace(SUITE.targets[0], locate=missing), *SUITE.targets[1:])),
+        [],
+    )
+    assert not default_target(suite, notes).target.real
+    assert "tornlog targets install htcondor" in notes[0]
+
+
+def test_generate_is_seeded_and_has_the_faults_asked_for(tmp_path):
+    for name, more in {
+        "a": [],
+        "b": [],
+        "c": ["--fault", "bad-opcode", "--fault", "truncate", "--size", "20kB"],
+    }.items():
+        assert (
+            cli("generate", "classad-log", "-o", tmp_path / name, "--seed", 5, *more).returncode
+            == 0
+        )
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    files = tornlog.check(tmp_path / "a", tmp_path / "c")["files"]
+    assert [file["status"] for file in files] == ["clean", "damaged"]
+
+
+def test_targets_lists_the_model():
+    _, listing = cli_json("targets")
+    (model,) = (target for target in listing["targets"] if target["target"] == "model")
+    assert (model["available"], model["real"]) == (True, False)
+    assert "htcondor" in cli("targets").stdout
+
+
+def test_the_command_line_imports_nothing_heavy():
+    script = "import sys, tornlog.cli.main; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"faker", "hypothesis", "htcondor2", "tornlog.suites"} & set(modules)

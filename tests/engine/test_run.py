@@ -1,0 +1,169 @@
+import json
+import signal
+import subprocess
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+
+import tornlog
+from tests.classadlog.cases import SAMPLES
+from tests.classadlog.planted_bugs import BUGS, source_of
+from tests.support import cli, cli_json, need, run_trial, tornlog_command, trial_of
+from tornlog.classadlog.observation import Load
+from tornlog.classadlog.suite import SUITE
+from tornlog.classadlog.targets import Model
+
+
+def inputs(finding):
+    return [path.read_bytes() for path in Path(finding["path"], "input").iterdir()]
+
+
+def test_the_silent_loss_is_found_unaided_shrunk_and_replayable(tmp_path):
+    need("classad-log", "htcondor")
+    code, report = cli_json(
+        "run", "classad-log", "--cases", 3000, "--seed", 1, "--no-baseline", "--out", tmp_path
+    )
+    findings = {finding["id"]: finding for finding in report["findings"]}
+    loss, (row,) = findings["stops-at-blank-or-nul"], report["runs"]
+    assert (code, loss["rule"], loss["known"]) == (1, "no-silent-loss", False)
+    assert len(inputs(loss)[0]) < 150
+    assert b"106 \n" in inputs(loss)[0]
+    assert set(findings) <= set(SUITE.quirks)
+    assert (row["real"], row["cases"], row["verdicts"]["unknown"]) == (True, 3000, 0)
+    assert row["verdicts"]["fail"] == sum(finding["count"] for finding in findings.values())
+    assert set(row["faults"]) == set(SUITE.faults)
+    assert set(row["rules"]) == {rule.name for rule in SUITE.rules} | {"no-crash", "model-agrees"}
+    assert json.loads((tmp_path / "report.json").read_text()) == report
+    code, again = cli_json("replay", loss["path"])
+    assert (code, again["findings"][0]["id"]) == (1, loss["id"])
+
+
+@pytest.mark.parametrize("target", ["htcondor", "htcondor@24.0.24", "htcondor@10.0.9", "model"])
+def test_the_baseline_leaves_nothing_new(target, tmp_path):
+    report = run_trial(
+        trial_of(SUITE, replace(need("classad-log", target), shrink_steps=0)), tmp_path, 500
+    )
+    assert report.findings
+    assert report.exit_code == 0
+    assert report.rows[0].tally.verdicts["unknown"] == 0
+
+
+@pytest.fixture
+def buggy(tmp_path):
+    (tmp_path / "buggy.py").write_text(source_of(BUGS["no-commit-comments"]))
+    (tmp_path / "right.py").write_text(source_of())
+    return f"python:{tmp_path}/buggy.py:read"
+
+
+def test_the_number_of_jobs_changes_nothing(buggy, tmp_path):
+    def outcome(jobs):
+        out = tmp_path / str(jobs)
+        report = tornlog.run(
+            "classad-log", targets=[buggy, "model"], cases=40, seed=4, jobs=jobs, out=out
+        )
+        return report["runs"], [(f["id"], f["count"], inputs(f)) for f in report["findings"]]
+
+    assert outcome(1) == outcome(3)
+
+
+def test_one_cause_is_one_small_finding_that_a_baseline_can_accept(buggy, tmp_path):
+    arguments = ["run", "classad-log", "--target", buggy, "--cases", 150, "--seed", 1]
+    code, report = cli_json(*arguments, "--out", tmp_path / "first")
+    main = max(report["findings"], key=lambda finding: finding["count"])
+    assert (code, main["id"], main["faults"]) == (1, "valid-input.refuses+commit-comment", [])
+    assert len(inputs(main)[0]) < 150
+    assert cli("replay", main["path"]).returncode == 1
+    assert (
+        cli("replay", main["path"], "--target", f"python:{tmp_path}/right.py:read").returncode == 0
+    )
+    known = [
+        {"id": f["id"], "suite": f["suite"], "target": buggy, "reason": "r"}
+        for f in report["findings"]
+    ]
+    (tmp_path / "own.json").write_text(json.dumps({"schema": 1, "known": known}))
+    code, report = cli_json(
+        *arguments, "--baseline", tmp_path / "own.json", "--out", tmp_path / "second"
+    )
+    assert (code, len(report["findings"])) == (0, len(known))
+
+
+def test_targets_that_disagree_are_a_finding_and_equal_ones_are_not(tmp_path):
+    need("classad-log", "htcondor@24.0.24")
+    options = {"cases": 12, "seed": 1, "faults": ["extreme-nesting"], "mode": "strict"}
+    report = tornlog.run(
+        targets=["htcondor@24.0.24", "htcondor@25.14.1"], out=tmp_path / "a", **options
+    )
+    finding = next(
+        f for f in report["findings"] if f["id"] == "targets-agree.refuses+extreme-nesting"
+    )
+    assert cli("replay", finding["path"]).returncode == 1
+    report = tornlog.run(targets=["model", "htcondor@25.14.1"], out=tmp_path / "b", **options)
+    assert report["runs"][1]["rules"]["targets-agree"] == 12
+    assert all(finding["known"] for finding in report["findings"])
+
+
+@dataclass(kw_only=True)
+class Flaky(Model):
+    def observe(self, case):
+        return Load(True) if self.careful else Load(False)
+
+
+def test_a_failure_that_does_not_repeat_in_a_fresh_process_is_unknown(tmp_path):
+    target = Flaky(name="flaky", modelled=False, shrink_steps=5)
+    report = run_trial(trial_of(SUITE, target, faults=("truncate",)), tmp_path, 10)
+    assert (report.findings, report.rows[0].tally.verdicts["unknown"], report.exit_code) == (
+        [],
+        10,
+        3,
+    )
+
+
+@pytest.mark.parametrize("part", ["damage", "explain"])
+def test_a_bug_of_ours_is_unknown_and_never_a_pass(part, tmp_path):
+    suite = replace(SUITE, **{part: lambda *_: 1 / 0})
+    report = run_trial(trial_of(suite, Model(name="model")), tmp_path, 10)
+    assert dict(report.rows[0].tally.unknown_reasons) == {
+        "a bug in tornlog: ZeroDivisionError: division by zero": 10
+    }
+    assert report.exit_code == 3
+
+
+def test_ctrl_c_keeps_what_was_found(tmp_path):
+    marker, reader = tmp_path / "calls", tmp_path / "reader.py"
+    reader.write_text(
+        f"def read(path):\n    with open({str(marker)!r}, 'a') as f:\n"
+        "        f.write('.')\n    return {'ads': {}}\n"
+    )
+    command = tornlog_command(
+        "run", "--target", f"python:{reader}:read", "--time", "1h", "--json", "--out", tmp_path
+    )
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as run:
+        try:
+            while run.poll() is None and not (marker.exists() and marker.stat().st_size > 1000):
+                time.sleep(0.05)
+            run.send_signal(signal.SIGINT)
+            report = json.loads(run.communicate(timeout=120)[0])
+        finally:
+            run.kill()
+    assert (run.returncode, report["interrupted"]) == (1, True)
+    assert all(inputs(finding) for finding in report["findings"])
+    assert (tmp_path / "report.json").exists()
+
+
+def test_faults_go_into_a_users_log_with_its_secrets_masked(tmp_path):
+    original = (SAMPLES / "job_queue.2-restarted.log").read_bytes() + b'103 1.0 ClaimId "hunter2"\n'
+    (tmp_path / "mine.log").write_bytes(original)
+    (tmp_path / "spy.py").write_text(
+        "def read(path):\n"
+        f"    open({str(tmp_path / 'seen')!r}, 'ab').write(open(path, 'rb').read()[-40:])\n"
+        "    return {}\n"
+    )
+    options = {"sources": [tmp_path / "mine.log"], "faults": ["blank-line"], "cases": 6, "seed": 1}
+    (finding,) = tornlog.run(targets=["model"], out=tmp_path / "a", **options)["findings"]
+    assert len(inputs(finding)[0]) < 150
+    tornlog.run(targets=[f"python:{tmp_path}/spy.py:read"], out=tmp_path / "b", **options)
+    assert b'ClaimId "xxxxxxx"' in (tmp_path / "seen").read_bytes()
+    assert b"hunter2" not in (tmp_path / "seen").read_bytes()
+    assert (tmp_path / "mine.log").read_bytes() == original

@@ -1,0 +1,124 @@
+"""What users stored opens in every later release. The files in frozen/ must never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import KNOWN, cli, cli_json, need
+from tornlog.commands.run import replay
+from tornlog.core.errors import BadInput
+from tornlog.engine.baseline import Known, load_baseline
+from tornlog.suites import SUITES, suite_named
+
+FROZEN = Path(__file__).with_name("frozen")
+FOLDERS = sorted(path.parent for path in KNOWN.glob("*/*/finding.json"))
+
+
+def test_a_finding_of_schema_1_replays():
+    code, report = cli_json("replay", FROZEN / "finding-1", "--target", "model")
+    assert (code, report["findings"][0]["id"]) == (1, "stops-at-blank-or-nul")
+
+
+def test_a_baseline_of_schema_1_opens():
+    assert load_baseline(FROZEN / "baseline-1.json").entries[-1] == Known(
+        "no-crash.sigsegv+extreme-length", "classad-log", "htcondor", "An example.", "23.0", "24.0"
+    )
+
+
+def shape(value):
+    if isinstance(value, list):
+        return {(0, *path) for item in value for path in shape(item)}
+    if isinstance(value, dict):
+        counts = ("faults", "rules")
+        return {
+            (key, *path)
+            for key in value
+            for path in (shape(value[key]) if key not in counts else [()])
+        }
+    return {(type(value).__name__,)}
+
+
+def test_reports_keep_every_key_of_schema_1(tmp_path):
+    _, run = cli_json(
+        "run",
+        "classad-log",
+        "--target",
+        "model",
+        "--fault",
+        "blank-line",
+        "--cases",
+        9,
+        "--seed",
+        1,
+        "--out",
+        tmp_path,
+    )
+    _, check = cli_json("check", *(FROZEN / "finding-1" / "input").iterdir())
+    assert shape(json.loads((FROZEN / "report-1.json").read_text())) <= shape(run)
+    assert shape(json.loads((FROZEN / "check-1.json").read_text())) <= shape(check)
+
+
+@pytest.mark.parametrize(
+    ("version", "covered"),
+    [
+        ("10.9.0", False),
+        ("23.0.0", True),
+        ("23.10.29", True),
+        ("24.0.24", True),
+        ("24.12.24", False),
+    ],
+)
+def test_a_baseline_entry_covers_its_range_of_releases(version, covered):
+    assert Known("id", "suite", "target", "reason", "23.0", "24.0").covers(version) is covered
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("{", "not JSON"),
+        ("[]", "no `schema`"),
+        ('{"schema": 2}', "upgrade tornlog"),
+        ('{"schema": 1}', "list named `known`"),
+        (
+            '{"schema": 1, "known": [{"id": "a", "suite": "b", "target": "c"}]}',
+            "entry 1 needs `reason`",
+        ),
+    ],
+)
+def test_a_bad_baseline_is_refused_with_the_reason(tmp_path, text, words):
+    (tmp_path / "own.json").write_text(text)
+    with pytest.raises(BadInput, match=words):
+        load_baseline(tmp_path / "own.json")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"files": ["../finding.json"]}, {"files": []}, {"faults": [3]}, {"suite": "x"}, {"mode": "x"}],
+)
+def test_a_bad_finding_exits_2(tmp_path, change):
+    folder = shutil.copytree(FROZEN / "finding-1", tmp_path / "finding")
+    fields = json.loads((folder / "finding.json").read_text())
+    (folder / "finding.json").write_text(json.dumps(fields | change))
+    assert cli("replay", folder).returncode == 2
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_every_quirk_in_the_baseline_has_its_input(suite):
+    listed = {entry.id for entry in load_baseline().entries if entry.suite == suite}
+    assert listed == {folder.name for folder in FOLDERS if folder.parent.name == suite}
+    assert {id for id in listed if "+" not in id and "." not in id} <= set(
+        suite_named(suite).quirks
+    )
+
+
+@pytest.mark.parametrize(
+    "folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}"
+)
+def test_every_known_finding_replays(folder):
+    fields = json.loads((folder / "finding.json").read_text())
+    # A program that takes seconds a case on the real clock is left to its suite's own tests.
+    target = need(fields["suite"], fields["spec"]["text"])
+    (finding,) = replay(folder, "model" if target.case_seconds else None).findings
+    assert (finding.id, finding.rule, finding.known) == (folder.name, fields["rule"], True)
