@@ -130,8 +130,10 @@ def test_ordinary_names_are_no_slips(check, name):
         (b"\xef\xbb\xbf" + LIVE, "byte-order mark"),
         (LIVE.replace(b" \n", b"\n"), "lacks the space"),
         (bytes(200_000) + LIVE, "NUL"),
+        (LIVE.replace(b"\n", b"\r"), "end in CR"),
+        (LIVE.replace(b"Machine\n", b"Machine \n"), "ends in whitespace"),
     ],
-    ids=["crlf", "bom", "stripped", "zeroed"],
+    ids=["crlf", "bom", "stripped", "zeroed", "cr", "trailing-space"],
 )
 def test_the_cause_is_named_for_a_file_that_was_mishandled(check, data, words):
     assert words in found(check(data), "error")[0][1]

@@ -66,6 +66,7 @@ def test_the_model_equals_the_live_loader_on_randomly_damaged_logs():
         ("badop_closed", []),
         ("badexpr_open", []),
         ("blank_open", []),
+        ("blank_at_eof", []),
         ("blank_closed", ["stops-at-blank-or-nul"]),
         ("nul_start_closed", ["stops-at-blank-or-nul"]),
         ("badop_outside_no106", ["drops-bare-records"]),

@@ -191,9 +191,13 @@ class _Loader:
         return self._checked(record) if record.opcode == SET else record
 
     def _stop(self) -> None:
-        """To stop in a transaction that is never closed loses nothing, and so is no quirk."""
+        """To stop where nothing committed can follow loses nothing, and so is no quirk."""
         line = self.number
-        if self.result.table.pending is None or any(b"106" in piece for piece in self._pieces()):
+        if self.result.table.pending is None:
+            loses = b"\0" in self.line or any(piece.strip() for piece in self._pieces())
+        else:
+            loses = any(b"106" in piece for piece in self._pieces())
+        if loses:
             self.result.quirks.append(Taken(Quirk.STOPS_AT_BLANK_OR_NUL, line))
 
     def _body(self, word: bytes) -> Record:

@@ -29,7 +29,11 @@ from tornlog.core.checking import Problem, Severity
 from tornlog.core.text import counted, shown
 
 PROBLEMS_MAX = 10_000
-_RECORD_START = re.compile(rb"1|10|10[1-7]|105 |106 (?:#[^\0]*)?|10[1-47] [^\0]*")
+_RECORD_START = re.compile(
+    rb"10?|10[1-7]|105 |106 (?:#[^\0]*)?|10[1247] (?:[^\s\0]+ ){0,2}[^\s\0]*"
+    rb"|103 (?:[^\s\0]+ (?:[^\s\0]+ [^\0]*|[^\s\0]*)|[^\s\0]*)"
+)
+_CR_ONLY = re.compile(rb"\r10[1-7] ")
 _DAMAGED_COMMIT = re.compile(rb"(?:.?06|1.?6|10.?|106).{0,3}\n|106[^\n]*\n|.*106 \n", re.DOTALL)
 _GLUED_RECORD = re.compile(rb"10[1-4] \S+")
 _TOKENS_SAFE = 150
@@ -126,7 +130,7 @@ class Audit:
     def _report_flaw(self, line: Line) -> None:
         text, cause = line.text, str(line.flaw)
         if line.flaw == Flaw.UNTERMINATED:
-            if _RECORD_START.fullmatch(text):
+            if _RECORD_START.fullmatch(text) and not _CR_ONLY.search(text):
                 self._report(
                     line, "note", "the last record is unfinished, as in a log being written"
                 )
@@ -137,6 +141,10 @@ class Audit:
         elif line.flaw == Flaw.SPACING and text.endswith(b"\r\n"):
             self.crlf_lines += 1
             cause = "it ends in CRLF, as Windows saves text, and HTCondor needs LF alone"
+        elif _CR_ONLY.search(text):
+            cause = "its records end in CR, and HTCondor needs LF"
+        elif line.flaw == Flaw.SPACING and text.rstrip() + b"\n" == tidied(text):
+            cause = "it ends in whitespace"
         elif text in (b"105\n", b"106\n"):
             cause = "it lacks the space after its opcode, which editors and pasting strip"
         quote = self._quote(text) if text.strip() else ""
