@@ -4,6 +4,7 @@
 reach nothing but loopback and end when the sandbox does.
 """
 
+import re
 import socket
 import subprocess
 import time
@@ -63,13 +64,14 @@ def cell_sandbox(build: Build, folder: Path, also_shown: tuple[Path, ...] = ()) 
     """A sandbox in which a `Cell` of this build can run, and the other folders can be read."""
     overlays = {}
     libraries = build.libraries.resolve()
-    if libraries.name == "gridengine":
+    if libraries.name == "gridengine" and libraries != Path("/usr/lib/gridengine"):
         # Debian's build loads its spooling library from /usr/lib/gridengine and nowhere else.
         overlays[Path("/usr/lib")] = folder / "lib"
         (folder / "lib").mkdir()
         (folder / "lib/gridengine").symlink_to(libraries)
     parts = (build.programs, build.utilities, build.libraries, build.resources, *also_shown)
-    hidden = sorted({path for path in parts if path.is_relative_to("/tmp")})
+    # The sandbox has its own /tmp, /dev/shm and /run, and needs the last for itself.
+    hidden = sorted({path for path in parts if re.match(r"/tmp\b|/dev/shm\b|/run/", str(path))})
     return Sandbox(
         folder,
         host_name=HOST,

@@ -37,6 +37,7 @@ def test_an_editor_may_add_a_byte_order_mark_blank_lines_and_carriage_returns():
     [
         ("finish a=0", "line 2: the first step must be `params`"),
         ("params accounting=false", "line 2: `params` takes the two flush settings"),
+        ("params flush_time=1.5", "line 2: a time is HH:MM:SS, seconds, or one of"),
         ("params; explode", "line 3: there is no step named `explode`"),
         ("params; finish ../a=0", "line 3: `finish` takes words such as"),
         ("params; finish a=0 a=1", "line 3: `finish` takes one or more jobs, each once"),

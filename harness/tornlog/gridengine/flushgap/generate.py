@@ -7,7 +7,7 @@ from itertools import count
 from tornlog.core.case import Case, Features, Recipe
 from tornlog.core.choices import Choices
 from tornlog.core.damage import Hit, Sheet, draw_anchor, draw_faults
-from tornlog.gridengine.flushgap.settings import Settings, clock_time
+from tornlog.gridengine.flushgap.settings import BAD_VALUES, Settings, clock_time
 from tornlog.gridengine.flushgap.timeline import FILE, REQUEUE, Run, Step, steps_of, timeline_bytes
 
 SUITE_NAME = "flush-gap"
@@ -16,8 +16,7 @@ FEATURES = ("bad-value", "run-time-change", "requeue", "burst")
 # Real cases take as long as their intervals, so most are short. 600 s outlasts any case.
 _FLUSH_SECONDS = {None: 1.5, 1: 2, 2: 3, 3: 3, 5: 2, 600: 1}
 _ACCOUNTING_SECONDS = {None: 5, 0: 4, 1: 1.5, 2: 1.5, 4: 1.5, 8: 1, 600: 1}
-_BAD_FLUSH_TIMES = ("0", "00:00:00", "-5", "abc", "", "00:05", "infinity")
-_BAD_ACCOUNTING_TIMES = ("-5", "abc", "", "00:05", "infinity")
+_BAD_FLUSH_TIMES = ("0", "00:00:00", *BAD_VALUES)
 _EXIT_STATUSES = {0: 5, 1: 4, 42: 1}
 _UNDAMAGED_SHARE = 0.3
 """On top of the core's share: the claims about timers are best measured with no fault."""
@@ -35,7 +34,7 @@ def _params(choices: Choices, features: Features) -> Step:
     accounting_flush_time = _time_value(choices, _ACCOUNTING_SECONDS)
     if features.use(choices, "bad-value", 0.2):
         if choices.chance(0.5):
-            accounting_flush_time = choices.pick(_BAD_ACCOUNTING_TIMES)
+            accounting_flush_time = choices.pick(BAD_VALUES)
         else:
             flush_time = choices.pick(_BAD_FLUSH_TIMES)
     return Step("params", Settings(flush_time, accounting_flush_time))

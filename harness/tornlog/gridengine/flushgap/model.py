@@ -31,8 +31,7 @@ _STOP_SECONDS = 6
 def modelled_seconds(settings: Settings, file: str) -> int:
     """The qmaster's reading. It differs from the manual's for values that it cannot parse."""
     own = settings.accounting_flush_time
-    unparsed = own is not None and seconds_of(own) is None
-    if file == ACCOUNTING and own is not None and unparsed:
+    if file == ACCOUNTING and own is not None and seconds_of(own) is None:
         return promised_seconds(settings, file) if own.startswith(("-", "infinity")) else 0
     return promised_seconds(settings, file)
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 ACCOUNTING, REPORTING = FILES = ("accounting", "reporting")
 DEFAULT_SECONDS = 15
+BAD_VALUES = ("-5", "abc", "", "00:05", "infinity")
+"""Those whose effect on the real qmaster has been measured."""
 
 
 def seconds_of(value: str | None) -> int | None:

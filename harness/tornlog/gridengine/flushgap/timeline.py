@@ -19,7 +19,7 @@ from typing import NamedTuple
 from tornlog.core.case import Case
 from tornlog.core.errors import BadInput
 from tornlog.core.text import shown, to_text
-from tornlog.gridengine.flushgap.settings import Settings
+from tornlog.gridengine.flushgap.settings import BAD_VALUES, Settings, seconds_of
 
 FILE = "timeline.txt"
 HEADER = "timeline 1"
@@ -93,7 +93,9 @@ def _step(action: str, words: list[str]) -> Step:
         return list(filter(None, matches))
 
     if action == "params":
-        pairs = each(r"((?:accounting_)?flush_time)=([\w:.-]{0,20})", "the two flush settings")
+        pairs = each(r"((?:accounting_)?flush_time)=(.*)", "the two flush settings")
+        if any(seconds_of(pair[2]) is None and pair[2] not in BAD_VALUES for pair in pairs):
+            raise ValueError(f"a time is HH:MM:SS, seconds, or one of the bad values {BAD_VALUES}")
         return Step(action, settings=Settings(**{pair[1]: pair[2] for pair in pairs}))
     if action == "finish":
         form = "words such as job1=0, with names of up to 10 letters and digits, and 0 to 99"
