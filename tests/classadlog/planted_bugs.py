@@ -4,7 +4,6 @@ To time how long each takes to catch: python -m tests.classadlog.planted_bugs
 """
 
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -159,21 +158,19 @@ def reader_of(bug=None, mode="strict"):
     return namespace["read"]
 
 
+def is_caught(bug, seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "reader.py").write_text(source_of(bug, bug.mode))
+        targets = [f"python:{folder}/reader.py:read"]
+        report = tornlog.run(targets=targets, mode=bug.mode, seconds=seconds, out=folder)
+    return bool(report["findings"])
+
+
 def main():
+    """Each try is a whole run with a new seed. It prints the shortest that caught the bug."""
     for name, bug in BUGS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "reader.py").write_text(source_of(bug, bug.mode))
-            target, started = f"python:{folder}/reader.py:read", time.monotonic()
-            report = tornlog.run(
-                "classad-log", targets=[target], mode=bug.mode, seconds=10, out=folder
-            )
-        row = report["runs"][0]
-        print(
-            f"{name:32} {'caught' if report['findings'] else 'MISSED'} in "
-            f"{time.monotonic() - started:4.1f} s: "
-            f"{row['verdicts']['fail']} of {row['cases']} cases, "
-            f"{len(report['findings'])} findings"
-        )
+        seconds = next((seconds for seconds in (1, 3, 10) if is_caught(bug, seconds)), None)
+        print(f"{name:32} {f'caught by a run of {seconds} s' if seconds else 'MISSED'}", flush=True)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def test_check_predicts_every_recorded_outcome(mode):
         ("badop_outside_no106", [6], 2),
         ("badop_bare_eats_106", [8], 1),
         ("106_corrupt_last", [8], 1),
-        ("nul_hides_last_106", [7], 0),
+        ("nul_hides_last_106", [7], 1),
         ("nul_start_closed", [8], 3),
         ("ternary_lost_newline", [5], 1),
         ("trailing_space_101", [6], 1),
@@ -109,6 +109,7 @@ def test_a_live_log_cut_at_any_byte_is_clean(check):
         (b"104 1.0 HoldReasan", "one slip from HoldReason"),
         (b"103 1.0 La$t!x 1", "not an attribute name"),
         (b"103 1.0 Big 99999999999999999999", "becomes 0"),
+        (b'103 1.0 MyType "J b"', "leaves a corrupt log"),
     ],
 )
 def test_what_htcondor_cannot_see_is_a_warning(check, record, words):
@@ -164,6 +165,12 @@ SECRETS = [
     b'103 1.0 A 1103 1.0 ClaimId "hunter2"\n',
     b'103 1.0 \0\0\0\0\0\0\0 "hunter2"\n',
     b'ZMG 1.0 ClaimId "hunter2"\n',
+    b'103 1.0 Environment #A=1 PASS=hunter2"\n',
+    b"103 1.0 Environment hunter2 x\n",
+    b'103 1.0 Environment "x" PASS=hunter2"\n',
+    b'103 1.0 Envirnment "A=hunter2\n',
+    b'103 1.0 Envirnment "A=hunter2"\n',
+    b"103 1.0 \0\0\0\0=hunter2 B=1\n",
 ]
 
 
@@ -173,6 +180,30 @@ def test_secrets_are_masked_unless_asked_for(check, line):
     assert "hunter2" not in json.dumps(check(data, state=True, format="classad-log"))
     assert "hunter2" in json.dumps(check(data, state=True, format="classad-log", show_secrets=True))
     assert len(masked_line(line)) == len(line)
+
+
+def test_a_secret_that_is_glued_to_its_name_is_not_quoted(check):
+    file = check(b'101 a * *\n103 a Environment"A=hunter2 -1\n')
+    assert "is not an attribute name" in found(file, "warning")[0][1]
+    assert "hunter2" not in json.dumps(file)
+
+
+def test_a_claim_id_is_masked_by_its_shape_under_any_name(check):
+    claim = rb'"<127.0.0.1:1>#1#1#[Encryption=\"YES\";]0123456789abcdef0123"'
+    state = check(b"101 a * *\n103 a X %s\n" % claim, state=True)["state"]
+    assert state["a"]["X"].endswith("]" + "x" * 20 + '"')
+
+
+def test_a_set_that_lax_mode_passes_over_is_lost():
+    (file,) = tornlog.check(sample("badexpr_no_valid_prefix"), mode="lax")["files"]
+    assert (file["loads"], file["lost_records"], file["stale_ads"]) == (True, 1, ["1.0"])
+
+
+def test_zeroes_that_may_hide_the_last_commit_put_its_jobs_at_risk(check):
+    file = check(b"101 0.0 Job Machine\n105 \n101 1.0 Job Machine\n103 1.0 A" + bytes(40))
+    assert "may have lost its commit" in found(file, "note")[0][1]
+    assert "1 job at risk: 1.0" in file["conclusions"]
+    assert any("40 NUL bytes" in sentence for sentence in file["conclusions"])
 
 
 def test_values_that_check_passes_over_are_safe_in_a_rewrite():

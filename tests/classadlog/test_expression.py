@@ -15,7 +15,9 @@ from tornlog_strategies import classad_expressions
 GOOD = r""""a\"|"a\\"|"a\"b"|09.5|.5|1e999|a ?: -1|a ? : b|f(1;2)|[a=1;;b=2]|[a=!b]|.a|'a b'
 |''|a IS b
 |1 // c|1 /* c */ + 2|a >>> b|{}|[]|a ? b : c ? d : e|x[1].y|absTime("2020-01-02")|relTime("1:2")"""
-DOUBTFUL = r"""007|-007|0x1F|-0x1F|0x1.5|1.|..5|1K|a ?: !b|f(1,)|{1,}|[;]|absTime("junk")|a..b"""
+DOUBTFUL = (
+    r"""007|-007|0x1F|-0x1F|0x1.5|1.|80.p|..5|1K|a ?: !b|f(1,)|{1,}|[;]|absTime("junk")|a..b"""
+)
 BAD = r"""1 +|1 + eek!|12 34|"a\\" + 1|{"a\"}|"a" "b"|a.true|#|$(X)|$$(X)|a=1|1;|(1|a ? b
 |a ? b : c d|((1)/*|1e+|{1;2}|[a]|a.f(1)"""
 EDGES = {

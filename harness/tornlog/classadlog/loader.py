@@ -88,8 +88,8 @@ class Recovery:
     """The line at which reading stopped early."""
     dropped_from_line: int | None = None
     """Nothing from this line on was applied."""
-    swallowed_lines: set[int] = field(default_factory=set)
-    """Lines that were read as part of the record before."""
+    skipped_lines: set[int] = field(default_factory=set)
+    """Lines that were read as part of the record before, or that lax mode passed over."""
 
 
 def recover(stream: BinaryIO, lax: bool, release: Release) -> Recovery:
@@ -153,7 +153,7 @@ class _Loader:
     def _run_on(self) -> None:
         """Inside a record: go on to the next line if this one is used up."""
         if self.at >= len(self.line) and self._advance():
-            self.result.swallowed_lines.add(self.number)
+            self.result.skipped_lines.add(self.number)
             hides = self.line.startswith(b"106")
             self._take(Quirk.BAD_RECORD_HIDES_106 if hides else Quirk.WORDS_NOT_LINES)
 
@@ -234,6 +234,8 @@ class _Loader:
         elif b"/*" in record.value and soundness(record.value) == "bad":
             self._take(Quirk.OPEN_COMMENT_CLOSES_BRACKET)
         # In lax mode a value with no leading expression leaves the attribute as it was.
+        if parsed is None:
+            self.result.skipped_lines.add(self.number)
         return record if parsed else Record(0)
 
     def _give_up(self, record_number: int) -> None:

@@ -1,6 +1,8 @@
 """Masking claim ids, tokens and environments. Lengths stay, and so does a line's validity."""
 
 import re
+from difflib import get_close_matches
+from functools import lru_cache
 
 _SECRET_NAME = (
     rb"(?:(?<!Public)ClaimId(?:s|List)?|Capability|TransferKey|Env|Environment|_condor_priv\w*"
@@ -11,7 +13,8 @@ _AFTER_SECRET_NAME = re.compile(_SECRET_NAME + rb"[\s\0=]", re.IGNORECASE)
 _HINT = re.compile(rb"claimid|capab|key|env|_priv|token|secret|passw|#|eyJ", re.IGNORECASE)
 _STRING = re.compile(rb'"(?:[^"\\\n]|\\"?)*"?')
 _MASKABLE = re.compile(rb'[^"\\\n]')
-_SECRET_TEXT = re.compile(rb"(?<=#)(?:\[[^\]\"]{0,500}\])?[0-9a-f]{16,}|eyJ[\w-]{8,}\.[\w.-]+")
+_SECRET_TEXT = re.compile(rb"(?<=#)(?:\[[^\]\n]{0,1000}\])?[0-9a-fA-F]{16,}|eyJ[\w-]{8,}\.[\w.-]+")
+_USUAL_SECRETS = (b"claimid", b"claimids", b"environment", b"capability", b"transferkey")
 _NAME_BYTES_MAX = 200
 
 
@@ -19,10 +22,15 @@ def _mask_strings(text: bytes) -> bytes:
     return _STRING.sub(lambda match: _MASKABLE.sub(b"x", match[0]), text)
 
 
+@lru_cache(4096)
+def is_secret(name: bytes) -> bool:
+    """A name that one slip has damaged still counts."""
+    name = name[-_NAME_BYTES_MAX:]
+    return bool(_IS_SECRET(name) or get_close_matches(name.lower(), _USUAL_SECRETS, 1, 0.85))
+
+
 def masked_value(name: bytes, value: bytes) -> bytes:
-    if _IS_SECRET(name[-_NAME_BYTES_MAX:]):
-        return _mask_strings(value)
-    return masked_line(value)
+    return _mask_strings(value) if is_secret(name) else masked_line(value)
 
 
 def masked_line(text: bytes) -> bytes:

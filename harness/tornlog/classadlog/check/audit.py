@@ -21,7 +21,7 @@ from tornlog.classadlog.format import (
     tidied,
 )
 from tornlog.classadlog.loader import Recovery, is_taken_whole, parsed_by
-from tornlog.classadlog.masking import masked_line
+from tornlog.classadlog.masking import is_secret, masked_line
 from tornlog.classadlog.model import rewritten
 from tornlog.classadlog.quirks import SUMMARIES, Quirk
 from tornlog.classadlog.releases import LATEST
@@ -33,6 +33,9 @@ _RECORD_START = re.compile(
     rb"10?|10[1-7]|105 |106 (?:#[^\0]*)?|10[1247] (?:[^\s\0]+ ){0,2}[^\s\0]*"
     rb"|103 (?:[^\s\0]+ (?:[^\s\0]+ [^\0]*|[^\s\0]*)|[^\s\0]*)"
 )
+_PRIVATE = re.compile(rb'["#]|\w=\w')
+_HEAD = re.compile(rb'[^\s"=]{0,12}(?:(?: [^\s"=]{1,40}){1,2}(?![^\s"]))? ?')
+"""An opcode, a key and a name, or as much of them as is there."""
 _CR_ONLY = re.compile(rb"\r10[1-7] ")
 _DAMAGED_COMMIT = re.compile(rb"(?:.?06|1.?6|10.?|106).{0,3}\n|106[^\n]*\n|.*106 \n", re.DOTALL)
 _GLUED_RECORD = re.compile(rb"10[1-4] \S+")
@@ -67,11 +70,15 @@ class Audit:
         """Committed, and yet dropped."""
         self.keys: set[bytes] = set()
         """The ads that the writer had at its last commit."""
+        self.at_risk: list[bytes] = []
+        """The ads of a last transaction whose 106 may be among zeroed bytes."""
+        self.zeroed_bytes = 0
         self.crlf_lines = 0
         self.crashes = False
         self._begun: Line | None = None
         self._pending = Losses()
         self._pending_records = 0
+        self._commit_may_be_hidden = False
         self._pending_keys: dict[bytes, bool] = {}
 
     def read(self, lines: Iterable[Line]) -> None:
@@ -81,13 +88,22 @@ class Audit:
                 self._report_flaw(line)
             elif record and record.opcode == SET and not is_plain(record.value):
                 self._check_value(line, record)
+            elif record and record.name.lower() == b"mytype" and record.value.split()[1:]:
+                self._report(line, "warning", SUMMARIES[Quirk.REWRITE_SPLITS_TYPE])
+            if line.flaw in (Flaw.NUL, Flaw.UNTERMINATED):
+                self.zeroed_bytes += line.text.count(b"\0")
+            self._commit_may_be_hidden |= bool(self._begun and b"\0" * 4 in line.text)
+            if record and not line.record and record.opcode == COMMIT and line.text[:3] != b"106":
+                self._follow_wreck(line)  # What the 106 is stuck to.
             if record:
                 self._follow(line, record)
             elif line.flaw != Flaw.UNTERMINATED:
                 self._follow_wreck(line)
         if self._begun:
             records = counted(self._pending_records, "record")
-            message = f"the last transaction ({records}) is not committed, and is rolled back"
+            state = "may have lost its commit" if self._commit_may_be_hidden else "is not committed"
+            message = f"the last transaction ({records}) {state}, and is rolled back"
+            self.at_risk = list(self._pending.keys) if self._commit_may_be_hidden else []
             self._report(self._begun, "note", message)
 
     def _report(self, line: Line, severity: Severity, message: str) -> None:
@@ -113,19 +129,15 @@ class Audit:
     def _quote(self, text: bytes) -> str:
         if self._show_secrets:
             return shown(text.rstrip(b"\n"))
-        whole = record_of(text) or text[:4] in (
-            b"101 ",
-            b"102 ",
-            b"104 ",
-            b"105 ",
-            b"106 ",
-            b"107 ",
-        )
-        if whole and b"\0" not in text:
-            return shown(masked_line(text).rstrip(b"\n"))
-        # Damage can take away the name that marks a secret, so no value is shown.
-        head = text.partition(b'"')[0].rstrip(b"\n")[: 60 if text[3:4] == b" " else 12]
-        return shown(masked_line(head)) + ("..." if len(head) + 1 < len(text) else "")
+        # Damage can take away the quotes or the name that mark a secret. So a value is shown
+        # only if it looks like neither a string nor an environment, and has an innocent name.
+        text = text.rstrip(b"\n")
+        record = record_of(text + b"\n")
+        if record and not is_secret(record.name) and not _PRIVATE.search(record.value):
+            return shown(masked_line(text))
+        head = _HEAD.match(text)
+        assert head is not None
+        return shown(masked_line(head[0])) + ("..." if text[head.end() :].strip() else "")
 
     def _report_flaw(self, line: Line) -> None:
         text, cause = line.text, str(line.flaw)
@@ -191,7 +203,7 @@ class Audit:
 
     def _is_dropped(self, line: Line) -> bool:
         start = self._recovery.dropped_from_line
-        return bool(start and line.number >= start) or line.number in self._recovery.swallowed_lines
+        return bool(start and line.number >= start) or line.number in self._recovery.skipped_lines
 
     def _count_if_dropped(self, line: Line, record: Record) -> None:
         if self._is_dropped(line):
@@ -209,3 +221,4 @@ class Audit:
         for key, exists in self._pending_keys.items():
             (self.keys.add if exists else self.keys.discard)(key)
         self._begun, self._pending_records, self._pending_keys = None, 0, {}
+        self._commit_may_be_hidden = False

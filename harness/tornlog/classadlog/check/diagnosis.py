@@ -67,6 +67,8 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
         (returning, "back, though removed"),
     ):
         conclusions += _listed(keys, fate, audit.suspects.is_job_queue)
+    if loads:
+        conclusions += _listed(audit.at_risk, "at risk", audit.suspects.is_job_queue)
     if options.state:
         ads = state_of(recovery, LATEST, []) if loads else {}
         if not options.show_secrets:
@@ -119,6 +121,11 @@ def _conclusions(recovery: Recovery, audit: Audit, mode: str) -> Iterator[str]:
         )
     else:
         yield f"HTCondor will start with {counted(len(recovery.table.ads), 'ad')}."
+    if audit.zeroed_bytes and not recovery.fatal:
+        yield (
+            f"{counted(audit.zeroed_bytes, 'NUL byte')} may stand where committed records were, so "
+            "more may be lost than can be counted. Keep a copy of the file."
+        )
     if audit.crashes and not recovery.fatal:
         yield "It crashes when it rewrites the log, unless the overlong value is replaced by then."
     if audit.crlf_lines:

@@ -21,6 +21,12 @@ COMMON_USES = 20
 RARE_USES = 2
 
 
+def _shown_word(word: bytes) -> str:
+    """A lost space glues a value, which may be a secret, to the word before it."""
+    head, quote, _ = word.partition(b'"')
+    return shown(head + quote, 60) + ("..." if quote else "")
+
+
 def _shortenings(name: bytes) -> set[bytes]:
     return {name, *(name[:at] + name[at + 1 :] for at in range(len(name)))}
 
@@ -90,10 +96,12 @@ class Suspects:
         no_job_id = "is no job id; a schedd may take it for another job or a whole cluster"
         if self.is_job_queue:
             for key, line in self._odd_keys.items():
-                yield line, f"the key {shown(key, 60)} {no_job_id}"
+                yield line, f"the key {_shown_word(key)} {no_job_id}"
         for key, line in self._orphans.items():
             records = counted(self._orphan_uses[key], "record")
-            message = f"the key {shown(key, 60)} belongs to no ad, so the loader ignores {records}"
+            message = (
+                f"the key {_shown_word(key)} belongs to no ad, so the loader ignores {records}"
+            )
             odd = self.is_job_queue and not JOB_KEY.fullmatch(key)
             yield line, f"{message}. It {no_job_id}" if odd else message
 
@@ -104,7 +112,7 @@ class Suspects:
         common_index = _index([name for name in common if len(name) in _SLIP_LENGTHS])
         for lower, line in self._names.items():
             if not _IDENTIFIER.fullmatch(lower):
-                yield line, f"the name {shown(spelt[lower], 60)} is not an attribute name"
+                yield line, f"the name {_shown_word(spelt[lower])} is not an attribute name"
             elif lower not in usual and len(lower) in _SLIP_LENGTHS:
                 indexes = [usual_index, common_index][: 1 + (self._name_uses[lower] <= RARE_USES)]
                 near = {n for i in indexes for s in _shortenings(lower) for n in i.get(s, ())}

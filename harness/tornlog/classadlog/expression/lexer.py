@@ -38,6 +38,7 @@ _READ_AS_ZERO = re.compile(rb"-0[xX][0-9a-fA-F]+|\.\.\d+(?:[eE][+-]?\d+)?")
 _HEX_REAL = re.compile(
     rb"(-?0[xX][0-9a-fA-F]{1,200}\.\d+(?:[eE]\d*)?)(?<![eE])|(-?0[xX].*[eE])[+-]\d+"
 )
+_SELECTION_FROM_INTEGER = re.compile(rb"-?\d+(?=\.(?![eE][+-]?\d)[A-Za-z_'])")
 _UNITS = frozenset(b"BKMGTbkmgt")
 _WORDS = {
     b"true": "keyword",
@@ -108,6 +109,8 @@ def _number(text: bytes, start: int, grammar: Grammar) -> tuple[str, Any, int]:
         token = "integer", _integer(word, grammar)
     elif _REAL.fullmatch(word):
         token = "real", float(word)
+    elif grammar.loose and (selection := _SELECTION_FROM_INTEGER.match(text, start)):
+        return "odd", selection[0], selection.end()
     elif grammar.loose:
         token = "bad" if word[-1] in b"+-" else "odd", word
     elif _NEGATIVE_OCTAL.fullmatch(word):
