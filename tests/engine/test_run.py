@@ -89,6 +89,24 @@ def test_one_cause_is_one_small_finding_that_a_baseline_can_accept(buggy, tmp_pa
     assert (code, len(report["findings"])) == (0, len(known))
 
 
+def test_a_second_run_in_one_folder_sets_the_first_aside(tmp_path):
+    for _ in range(2):
+        report = tornlog.run(
+            targets=["model"], faults=["blank-line"], cases=9, seed=1, out=tmp_path
+        )
+    assert report["findings"][0]["path"] == str(tmp_path / "findings" / "stops-at-blank-or-nul")
+    assert (tmp_path / "earlier" / "findings" / "stops-at-blank-or-nul" / "finding.json").exists()
+
+
+def test_a_lax_finding_replays_on_a_strict_reader_with_mode(buggy, tmp_path):
+    options = {"mode": "lax", "faults": ["bad-expression"], "cases": 3, "seed": 1, "out": tmp_path}
+    path = tornlog.run(targets=[f"python:{tmp_path}/right.py:read"], **options)["findings"][0][
+        "path"
+    ]
+    assert "Judged as lax" in cli("replay", path).stdout
+    assert cli("replay", path, "--mode", "strict").returncode == 0
+
+
 def test_targets_that_disagree_are_a_finding_and_equal_ones_are_not(tmp_path):
     need("classad-log", "htcondor@24.0.24")
     options = {"cases": 12, "seed": 1, "faults": ["extreme-nesting"], "mode": "strict"}

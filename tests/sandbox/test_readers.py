@@ -77,6 +77,13 @@ def test_a_hang_is_a_finding_once_it_repeats(tmp_path, body):
     assert report["runs"][0]["verdicts"] == {"pass": 0, "fail": 1, "unknown": 1}
 
 
+def test_a_case_that_is_stuck_when_time_runs_out_is_unknown(tmp_path):
+    target = target_of(tmp_path, "python", "time.sleep(999)")
+    done = cli("run", "--target", target, "--time", "8s", "--timeout", "1h", cwd=tmp_path)
+    assert done.returncode == 3
+    assert "when time ran out" in done.stdout or "no case ended in time" in done.stdout
+
+
 def test_a_time_out_that_does_not_repeat_is_no_hang(tmp_path):
     mark = str(tmp_path / "mark")
     once = f"os.path.exists(m := {mark!r}) or (open(m, 'w'), time.sleep(999)); return {{}}"

@@ -100,6 +100,9 @@ def run(
 def replay(
     folder: Annotated[Path, Argument(metavar="FINDING_DIR")],
     target: Annotated[str | None, Option(metavar="T", help="Default: the finding's.")] = None,
+    mode: Annotated[
+        str | None, Option(metavar="strict|lax", help="Default: the finding's.")
+    ] = None,
     python: Python = None,
     as_json: Json = False,
 ) -> None:
@@ -108,7 +111,7 @@ def replay(
     from tornlog.reporting.as_json import report_json
     from tornlog.reporting.terminal import print_lines, report_lines
 
-    report = command.replay(folder, target, python)
+    report = command.replay(folder, target, python, mode)
     if as_json:
         _print_json(report_json(report))
     else:

@@ -84,10 +84,15 @@ def run(
     return report
 
 
-def replay(folder: Path, target: str | None = None, python: str | None = None) -> Report:
+def replay(
+    folder: Path, target: str | None = None, python: str | None = None, mode: str | None = None
+) -> Report:
     started = time.monotonic()
     stored = load_finding(folder)
     suite = suite_named(stored.case.suite)
+    if mode and (suite.mode_option != "mode" or not suite.modes):
+        raise BadInput(f"--mode: {suite.name} has no modes")
+    stored = replace(stored, case=replace(stored.case, mode=mode or stored.case.mode))
     if suite.modes and stored.case.mode not in suite.modes:
         raise BadInput(f"{folder}: {suite.name} has no mode {stored.case.mode!r}")
     (spec,) = specs_of([target or stored.spec.text], python, stored.spec.timeout_seconds)
@@ -98,5 +103,13 @@ def replay(folder: Path, target: str | None = None, python: str | None = None) -
     if peer:
         peer.target.modes = ()
     report = replay_finding(Trial(suite, subject, baseline=load_baseline(), peer=peer), stored)
+    if (
+        not mode
+        and suite.mode_option == "mode"
+        and stored.case.mode not in (subject.target.modes or [stored.case.mode])
+    ):
+        report.notes.append(
+            f"Judged as {stored.case.mode}, the finding's mode; --mode changes that."
+        )
     report.seconds = time.monotonic() - started
     return report

@@ -96,6 +96,9 @@ def choose_trials(selection: Selection, baseline: Baseline, notes: list[str]) ->
                 if target.modes and not target.modelled:
                     target.modes = recipe.modes
         for subject in subjects:
+            notes += [
+                f"{suite.name} on {subject.target.name}: {w}" for w in subject.target.left_out
+            ]
             modes = tuple(m for m in recipe.modes if m in (subject.target.modes or recipe.modes))
             if recipe.modes and not modes:
                 raise BadInput(f"{subject.target.name} does not read {recipe.modes[0]}")

@@ -35,11 +35,14 @@ class Tally:
         for name, values in other.figures.items():
             self.figures.setdefault(name, []).extend(values)
 
+    def count_unknown(self, reason: str, count: int = 1) -> None:
+        self.verdicts["unknown"] += count
+        self.unknown_reasons[reason] += count
+
     def doubt(self, verdict: str, count: int, reason: str) -> None:
         """Take back a verdict that did not hold up."""
         self.verdicts[verdict] -= count
-        self.verdicts["unknown"] += count
-        self.unknown_reasons[reason] += count
+        self.count_unknown(reason, count)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ class Target(ABC, Generic[Seen]):
     """Whether the suite's model copies this program, so that its quirks can explain failures."""
     jobs_per_core: int = 1
     """More than 1 for a target that mostly sleeps."""
+    left_out: tuple[str, ...] = ()
+    """The kinds of case that it cannot carry, each with the reason. A run shows them as notes."""
     case_seconds: float = 0.0
     """About how long one case takes, for a target that needs seconds on the real clock."""
     shrink_steps: int = 1000

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 WIND_DOWN_SECONDS = 2.0
 """After Ctrl-C, shrinking may go on for this long."""
+GIVE_UP_SECONDS = 4.0
+"""Whatever still runs by then, such as the repeat of a time-out, is broken off."""
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Budget:
                 raise KeyboardInterrupt
             self.interrupted = True
             self.deadline = min(self.deadline, time.monotonic() + WIND_DOWN_SECONDS)
+            before[signal.SIGALRM] = signal.signal(signal.SIGALRM, interrupt)
+            signal.setitimer(signal.ITIMER_REAL, GIVE_UP_SECONDS)
 
         main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
@@ -39,5 +43,7 @@ class Budget:
         try:
             yield
         finally:
+            if signal.SIGALRM in before:
+                signal.setitimer(signal.ITIMER_REAL, 0)
             for number, handler in before.items():
                 signal.signal(number, handler)

@@ -60,12 +60,15 @@ def _run_trial(
         jobs = jobs or min(_cores(), 16) * trial.subject.target.jobs_per_core
         search(trial, seed, budget, jobs, harvest, lambda _: say(""))
         repeat_timeouts(trial, seed, harvest, budget, say)
+        if not row.tally.cases and not budget.interrupted:
+            report.notes.append(f"{row.suite} on {row.target}: no case ended in time; raise --time")
         if harvest.firsts:
             for finding in findings_of(trial, row, harvest, budget, say):
                 report.findings.append(save_finding(finding, folder, seed))
     except KeyboardInterrupt:
         budget.interrupted = True
-        report.notes.append("Stopped at once: the last findings are neither shrunk nor confirmed.")
+        if harvest.firsts:
+            report.notes.append("Broken off: the last findings are neither shrunk nor confirmed.")
         for id, (_, witness) in harvest.firsts.items():
             finding = trial.finding(id, row, witness.case, witness.failure, harvest.counts[id])
             report.findings.append(save_finding(finding, folder, seed))

@@ -22,6 +22,7 @@ from tornlog.engine.judge import Judge, Trial, own_fault
 from tornlog.sandbox.process import die_with_parent
 
 REPORT_SECONDS = 0.05
+STALL_SECONDS = 3.0
 STOP_SECONDS = 5.0
 SHRINK_STEPS_EXPECTED = 300
 SHRINK_SHARE_MAX = 0.35
@@ -74,18 +75,19 @@ def search(
     jobs = min(jobs, budget.cases or jobs)
     started, allowed_seconds = time.monotonic(), budget.seconds_left
     with _shards(trial, seed, budget.cases, jobs) as pipes:
+        heard_at = dict.fromkeys(pipes, started)
         while pipes and not budget.interrupted:
             measured = (time.monotonic() - started) * jobs / max(harvest.tally.cases, 1)
             case_seconds = trial.subject.target.case_seconds or measured
             if budget.seconds_left <= _reserve_seconds(harvest, case_seconds, allowed_seconds):
                 break
             for pipe in cast("list[Connection]", wait(pipes, REPORT_SECONDS)):
+                heard_at[pipe] = time.monotonic()
                 try:
                     batch = pipe.recv()
                 except (EOFError, OSError):
                     batch = Harvest()
-                    batch.tally.verdicts["unknown"] += 1
-                    batch.tally.unknown_reasons["one of tornlog's own processes died"] += 1
+                    batch.tally.count_unknown("one of tornlog's own processes died")
                     pipes.remove(pipe)
                 if isinstance(batch, TornlogError):
                     raise batch
@@ -94,6 +96,10 @@ def search(
                 else:
                     harvest.add(batch)
             show(harvest)
+        stall_seconds = max(STALL_SECONDS, PATIENCE / 2 * trial.subject.target.case_seconds)
+        for pipe in pipes:
+            if time.monotonic() - heard_at[pipe] > stall_seconds:
+                harvest.tally.count_unknown("a case had long been running when time ran out")
 
 
 def _reserve_seconds(harvest: Harvest, case_seconds: float, allowed_seconds: float) -> float:
@@ -168,8 +174,7 @@ def _try_case(trial: Trial, judge: Judge, seed: int, index: int, batch: Harvest)
         judgement = judge(case)
         witness = judgement.failure and identify(trial, judge, case, trace, judgement.failure)
     except Exception as error:
-        batch.tally.verdicts["unknown"] += 1
-        batch.tally.unknown_reasons[str(own_fault(error))] += 1
+        batch.tally.count_unknown(str(own_fault(error)))
         return
     if isinstance(judgement.doubt, TimedOut):
         batch.timeouts[index] = judgement.doubt.limit_seconds

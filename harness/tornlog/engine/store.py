@@ -23,6 +23,7 @@ def make_run_folder(chosen: Path | None) -> Path:
     """The chosen folder, or a new one in `reports/runs` with the link `latest` to it."""
     try:
         if chosen:
+            _set_aside(chosen)
             (chosen / "findings").mkdir(parents=True, exist_ok=True)
             return chosen.absolute()
         RUNS.mkdir(parents=True, exist_ok=True)
@@ -37,6 +38,14 @@ def make_run_folder(chosen: Path | None) -> Path:
         link.symlink_to(folder.name)
         link.replace(RUNS / "latest")
     return folder.absolute()
+
+
+def _set_aside(folder: Path) -> None:
+    """Move an earlier run out of the way, so that it is neither lost nor taken for this one."""
+    if (folder / "report.json").is_file() and (folder / "findings").is_dir():
+        earlier = new_folder(folder, "earlier")
+        for name in ("report.json", "findings"):
+            (folder / name).rename(earlier / name)
 
 
 def new_folder(parent: Path, name: str) -> Path:

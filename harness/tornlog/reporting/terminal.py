@@ -77,7 +77,13 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
         yield Line(f"  {mark} {number:{width}}  {text}{ending}", "red" if line.struck else "")
     yield Line(f"  expected  {finding.violation.expected}")
     yield Line(f"  got       {finding.violation.got}")
-    yield Line(f"  replay    tornlog replay {_short(finding.path)}")
+    # A lambda or a nested function cannot be imported again.
+    other = (
+        " --target python:FILE:FUNCTION"
+        if "<" in finding.spec.text.rpartition(":")[2] and finding.spec.kind == "python:"
+        else ""
+    )
+    yield Line(f"  replay    tornlog replay {_short(finding.path)}{other}")
 
 
 def _row_lines(row: Row) -> Iterator[Line]:
