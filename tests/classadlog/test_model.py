@@ -8,6 +8,7 @@ from tests.support import need
 from tornlog.classadlog.agreement import explain
 from tornlog.classadlog.model import predict
 from tornlog.classadlog.releases import release_for
+from tornlog.classadlog.targets import Model
 
 OBSERVED = json.loads((SAMPLES / "damaged" / "observed.json").read_text())
 SHOWN = 150
@@ -82,6 +83,17 @@ def test_the_model_equals_the_live_loader_on_randomly_damaged_logs():
 )
 def test_the_model_names_the_quirks_that_it_takes(name, quirks):
     assert list(predict(sample(name).read_bytes(), "strict").quirks) == quirks
+
+
+@pytest.mark.parametrize(
+    ("version", "explained"), [("25.0.10", True), ("25.13.2", True), ("25.14.1", False)]
+)
+def test_the_older_kind_of_offset_is_expected_outside_the_declared_series(version, explained):
+    case = case_of(b"", sample("badop_outside_no106").read_bytes())
+    seen, _ = predict(case.data, "strict", release_for("24.0.24"))
+    assert (
+        explain(case, seen, Model(name="older", version=version)).difference is None
+    ) is explained
 
 
 def test_a_bare_bad_opcode_on_the_last_line_is_no_torn_tail():

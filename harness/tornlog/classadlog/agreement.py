@@ -1,5 +1,7 @@
 """Whether two loads are the same: a target's against the model's, or two targets'."""
 
+from dataclasses import replace
+
 from tornlog.classadlog.model import predict
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.releases import DECLARED, release_for
@@ -75,6 +77,10 @@ def _is_stable(seen: Load) -> bool:
 
 
 def explain(case: Case, seen: Load | Crash, target: Target[Load]) -> Explanation:
-    predicted, quirks = predict(case.data, case.mode, release_for(target.version))
-    declared = release_of(target.version)[:2] == DECLARED
-    return Explanation(departure(predicted, seen), tuple(map(str, quirks)), declared)
+    release, declared = release_for(target.version), release_of(target.version)[:2] == DECLARED
+    predicted, quirks = predict(case.data, case.mode, release)
+    differs = departure(predicted, seen)
+    if differs and differs.tag == "location" and not declared:
+        other = replace(release, offset_follows_opcode=not release.offset_follows_opcode)
+        differs = departure(predict(case.data, case.mode, other).seen, seen)
+    return Explanation(differs, tuple(map(str, quirks)), declared)

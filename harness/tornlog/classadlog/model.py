@@ -17,7 +17,7 @@ from tornlog.classadlog.releases import LATEST, Release
 from tornlog.classadlog.table import TYPE_NAMES, Ads
 from tornlog.core.target import Crash
 
-HEIGHT_MAX = 30_000
+HEIGHT_MAX = 32_000
 """About how tall a tree may be before writing it overflows a stack of 8 MiB."""
 
 

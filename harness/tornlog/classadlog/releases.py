@@ -13,7 +13,8 @@ DECLARED = (25, 14)
 class Release:
     grammar: Grammar = field(default_factory=Grammar)
     offset_follows_opcode: bool = False
-    """Else the offset in a diagnostic is wherever reading stopped."""
+    """Else the offset in a diagnostic is wherever reading stopped. That change was made in patch
+    releases of several series, so outside the declared one either kind is expected."""
     reads_target_type: bool = False
     """Else the third field of a 101 may be missing, and is ignored."""
 
@@ -33,7 +34,7 @@ _V23_0 = replace(
     ),
 )
 _V10 = replace(_V23_0, reads_target_type=True)
-_SINCE = (((25, 14), LATEST), ((24, 1), _V25_0), ((23, 1), _V24_0), ((23, 0), _V23_0))
+_SINCE = (((25, 13), LATEST), ((24, 1), _V25_0), ((23, 1), _V24_0), ((23, 0), _V23_0))
 
 
 def release_for(version: str) -> Release:
