@@ -48,6 +48,16 @@ def test_a_kill_does_not_excuse_a_record_that_was_already_overdue():
     assert (failure.rule, failure.quirk) == ("accounted-once", None)
 
 
+@pytest.mark.parametrize(("after", "quirk"), [("", None), ("; kill; start", "kill-loses-buffer")])
+def test_unwritable_files_excuse_no_loss_unless_a_flush_can_have_met_them(after, quirk):
+    class StopDoesNotFlush(VirtualQmaster):
+        stop = VirtualQmaster.kill
+
+    case = case_of("params flush_time=600; finish a=0; read-only; repair" + after)
+    failure = judged(case, Model(qmaster=StopDoesNotFlush).observe(case)).failure
+    assert (failure.rule, failure.quirk) == ("accounted-once", quirk)
+
+
 def test_targets_are_compared_only_where_no_timer_decides():
     class StopDoesNotFlush(VirtualQmaster):
         stop = VirtualQmaster.kill

@@ -39,6 +39,7 @@ REUSED = (
 )
 RECORDED = "params flush_time=1; finish a=0 b=1"
 CAREFUL = (SCRIPTS / "careful.sh").read_text()
+UNSEEN_FAILS = '[ -e "$memo" ] || exec echo failed\n'
 ASKED = {
     "careful in the gap": (CAREFUL, GAP),
     "careful after a requeue": (CAREFUL, REQUEUED),
@@ -51,6 +52,8 @@ ASKED = {
     ),
     "after a requeue": (CAREFUL.replace(" && !requeued", ""), REQUEUED),
     "with a reused job number": (CAREFUL.replace(" && ours", ""), REUSED),
+    "never seen": (CAREFUL.replace("qacct -j", UNSEEN_FAILS + "qacct -j"), f"{GAP} b=0"),
+    "own jobs": ('qstat -u "$USER" | grep -q " $LOGNAME " && echo running || echo success', GAP),
     "no answer": ("#!/bin/sh\necho done\n", GAP),
     "stuck": ("#!/bin/sh\necho running\n", RECORDED),
     "crash": ("#!/bin/sh\nkill -SEGV $$\n", GAP),
@@ -171,6 +174,16 @@ def test_a_careful_status_script_gives_each_final_answer(cells):
 def test_a_wrong_answer_is_caught_and_its_circumstance_named(cells, tag):
     failure = judged(*cells(tag), modelled=False).failure
     assert (failure.rule, failure.violation.tag) == ("status-is-true", tag)
+
+
+def test_some_jobs_end_before_the_first_call(cells):
+    assert (
+        judged(*cells("never seen"), modelled=False).failure.violation.got == "failed, in the gap"
+    )
+
+
+def test_a_script_is_told_the_user_who_owns_the_jobs(cells):
+    assert cells("own jobs")[1].answers[0].word == "running"
 
 
 def test_a_script_that_never_decides_is_caught(cells):

@@ -1,7 +1,10 @@
 """The real cell, with a user's status command asked about each job as a workflow tool would.
 
-A job is asked about once it is submitted, after each step, and again and again once a run of it has
+A job is asked about once it is submitted, in each outage, and again and again once a run of it has
 ended. The asking stops at the first final answer. Calls for different jobs may overlap.
+
+Every second job of the first qmaster goes without the first of these, like a short job that ends
+before a tool's first poll. Later jobs never do: with a reused number, no command could be right.
 """
 
 import threading
@@ -19,6 +22,7 @@ from tornlog.gridengine.flushgap.observation import Answer, Window
 from tornlog.gridengine.flushgap.settings import Settings
 from tornlog.gridengine.flushgap.status_rules import RUNNING, WORDS, answerable, settled
 from tornlog.gridengine.flushgap.timeline import ENDINGS, Run, Step
+from tornlog.sandbox.namespaces import USER
 from tornlog.sandbox.process import run_once
 
 ASK_SECONDS = 0.7
@@ -48,7 +52,8 @@ class AskedQmaster(LiveQmaster):
         _STATE_FOLDER.mkdir()
         cell_env = {key: value for key, value in cell.env.items() if key.startswith("SGE_")}
         path = f"{cell.build.programs}:{command.env.get('PATH', '/usr/bin:/bin')}"
-        self._env = {**command.env, **cell_env, "PATH": path, "TMPDIR": str(_STATE_FOLDER)}
+        ours = {"PATH": path, "TMPDIR": str(_STATE_FOLDER), "USER": USER, "LOGNAME": USER}
+        self._env = {**command.env, **cell_env, **ours}
         self._askers: dict[str, _Asker] = {}
         self._trouble: Exception | None = None
 
@@ -62,7 +67,7 @@ class AskedQmaster(LiveQmaster):
         self._askers = {job: self._askers.get(job) or _Asker(self, job) for job in owners.values()}
         for asker in self._askers.values():
             asker.held = False
-        self._ask_about(jobs)
+        self._ask_about(jobs if self.seen.events else jobs[::2])
         return ended
 
     def finish(self, runs: Sequence[Run]) -> dict[Run, Window]:

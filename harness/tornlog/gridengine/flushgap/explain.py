@@ -11,6 +11,7 @@ from tornlog.core.rules import Violation
 from tornlog.core.suite import Explanation
 from tornlog.core.target import Crash, Target, release_of
 from tornlog.gridengine.flushgap.history import (
+    ROUNDING_SECONDS,
     Ending,
     absent_until,
     endings_of,
@@ -56,10 +57,28 @@ def _loss(seen: Seen, ending: Ending) -> str | None:
     """The quirk by which the model could lose this run's accounting record."""
     if (ACCOUNTING, ending.run) in seen.glued:
         return GLUES
-    fault = ending.blocked or ending.next(*ENDINGS, *BLOCKS)
-    if fault is None or fault.step.action == "stop":
-        return None
-    return KILL_LOSES if fault.step.action == "kill" else WRITE_DROPS
+    blocked = ending.blocked is not None
+    if not modelled_seconds(ending.settings, ACCOUNTING):
+        return WRITE_DROPS if blocked else None
+    soonest = _soonest_flush(seen, ending)
+    for step, window, _ in ending.later:
+        if blocked and (step.action == "stop" or window.latest >= soonest):
+            return WRITE_DROPS
+        if step.action in ENDINGS:
+            return KILL_LOSES if step.action == "kill" else None
+        blocked = step.action in BLOCKS or (blocked and step.action != "repair")
+    return None
+
+
+def _soonest_flush(seen: Seen, ending: Ending) -> float:
+    """The earliest that the model tries to write a buffered accounting record."""
+    if ending.changes or ending.released < ending.started.latest:
+        return ending.released
+    flushes = [windows[0] for (file, _), windows in seen.arrivals.items() if file == ACCOUNTING]
+    before = [flush for flush in flushes if flush.latest <= ending.released]
+    last = max(flush.earliest for flush in (ending.started, *before))
+    timer = last + modelled_seconds(ending.settings, ACCOUNTING) - ROUNDING_SECONDS
+    return min(timer, ending.until("params"))
 
 
 def _flushed_by(ending: Ending, file: str) -> float:

@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from itertools import count
 
 from tornlog.gridengine.cell import ROOT, Cell
 from tornlog.gridengine.flushgap.files import RecordFiles
@@ -21,7 +20,7 @@ from tornlog.gridengine.flushgap.stalls import StallMeter
 from tornlog.gridengine.flushgap.timeline import REQUEUE, Run, Step
 
 FILE_POLL_SECONDS = 0.04
-_POLLS_A_SAMPLE = 6
+_SAMPLE_SECONDS = 0.24
 _GATES = ROOT / "gates"
 _JOB_SCRIPT = ROOT / "job.sh"
 
@@ -35,25 +34,28 @@ class LiveQmaster:
         self._unreported: list[Run] = []
         _GATES.mkdir()
         _JOB_SCRIPT.write_text('read -r status < "$1"\nexit "$status"\n')
+        self._meter, self._measuring = StallMeter(_SAMPLE_SECONDS), threading.Lock()
         self._closing = threading.Event()
         self._failure: Exception | None = None
         self._poller = threading.Thread(target=self._poll, daemon=True)
         self._poller.start()
 
     def _poll(self) -> None:
-        meter = StallMeter(FILE_POLL_SECONDS * _POLLS_A_SAMPLE)
         try:
-            for number in count(1):
-                if self._closing.wait(FILE_POLL_SECONDS):
-                    return
+            while not self._closing.wait(FILE_POLL_SECONDS):
                 self._files.poll()
-                if number % _POLLS_A_SAMPLE == 0:
-                    qmaster = self.cell.qmaster
-                    stall_seconds = meter.sample(qmaster.pid if qmaster else None)
-                    if qmaster:
-                        self.seen.stall_seconds = max(self.seen.stall_seconds, stall_seconds)
+                if self._meter.is_due():
+                    self._measure_stall()
         except Exception as error:
             self._failure = error
+
+    def _measure_stall(self) -> None:
+        """Also called before anything that ends the watch. Nothing is due while it is down."""
+        with self._measuring:
+            qmaster = self.cell.qmaster
+            stall_seconds = self._meter.sample(qmaster.pid if qmaster else None)
+            if qmaster:
+                self.seen.stall_seconds = max(self.seen.stall_seconds, stall_seconds)
 
     def close(self) -> Seen:
         self.cell.require_qmaster()
@@ -62,6 +64,7 @@ class LiveQmaster:
         if self._failure:
             raise self._failure
         self._files.poll()
+        self._measure_stall()
         return self.seen
 
     def now(self) -> float:
@@ -136,6 +139,7 @@ class LiveQmaster:
             "disk-full": lambda: self._files.fill_disk(int(step.amount)),
             "repair": self._files.repair,
         }
+        self._measure_stall()
         actions[step.action]()
         self._files.poll()
 
@@ -143,8 +147,9 @@ class LiveQmaster:
         seen = self.seen
         while (file, run) not in seen.arrivals and (file, run) not in seen.glued:
             if self.now() > until:
-                return
+                break
             time.sleep(FILE_POLL_SECONDS)
+        self._measure_stall()
 
 
 def _release(run: Run) -> bool:

@@ -13,6 +13,9 @@ class StallMeter:
         self._sampled = (time.monotonic(), time.time())
         self._queued_seconds: dict[Path, float] = {}
 
+    def is_due(self) -> bool:
+        return time.monotonic() - self._sampled[0] >= self._pace_seconds
+
     def sample(self, qmaster_pid: int | None) -> float:
         (monotonic, wall), self._sampled = self._sampled, (time.monotonic(), time.time())
         elapsed = self._sampled[0] - monotonic

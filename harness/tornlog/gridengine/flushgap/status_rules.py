@@ -4,6 +4,7 @@ No command can know how a job ended if a fault has destroyed its record. There, 
 `failed` passes, and so does `running`.
 """
 
+import math
 from collections.abc import Iterator
 
 from tornlog.core.case import Case
@@ -22,15 +23,20 @@ def _last_runs(seen: Seen) -> dict[str, Ending]:
     return {e.run.job: e for e in endings_of(seen) if e.run.exit_status != REQUEUE}
 
 
+def _hidden_since(seen: Seen, ending: Ending) -> float:
+    """When a rotation may have taken the record out of the file that `qacct` reads."""
+    arrivals = seen.arrivals.get((ACCOUNTING, ending.run))
+    rotations = (event.window for event in seen.events if event.step.action == "rotate")
+    later = (at.earliest for at in rotations if arrivals and at.latest >= arrivals[0].earliest)
+    return min(later, default=math.inf)
+
+
 def answerable(seen: Seen) -> Iterator[Ending]:
     """The jobs whose record `qacct` can show, and whose number has gone to no later job."""
     owners = {number: job for job, number in seen.numbers.items()}.values()
     for job, ending in _last_runs(seen).items():
-        if (
-            job in owners
-            and (ACCOUNTING, ending.run) in seen.arrivals
-            and not ending.next("rotate")
-        ):
+        recorded = (ACCOUNTING, ending.run) in seen.arrivals
+        if job in owners and recorded and _hidden_since(seen, ending) == math.inf:
             yield ending
 
 
@@ -60,9 +66,11 @@ def _is_true(seen: Seen, ending: Ending, answer: Answer) -> bool:
     if answer.window.latest < _told_to_end(seen, ending):
         return False
     destroyed = (ACCOUNTING, ending.run) not in seen.arrivals and (
-        ending.blocked or answer.window.latest > ending.until("kill", *BLOCKS)
+        (ACCOUNTING, ending.run) in seen.glued
+        or ending.blocked
+        or answer.window.latest > ending.until("kill", *BLOCKS)
     )
-    hidden = answer.window.latest > ending.until("rotate")
+    hidden = answer.window.latest > _hidden_since(seen, ending)
     truth = FAILED if ending.run.exit_status else SUCCESS
     return answer.word == truth or (answer.word == FAILED and bool(destroyed or hidden))
 
@@ -75,7 +83,10 @@ def _circumstance(seen: Seen, ending: Ending, answer: Answer) -> str:
     )
     first_asked = _answers_about(seen, job)[0].window.earliest
     outages = zip(downs, ups, strict=True)
-    if any(first_asked < down.earliest < ended and began < up.latest for down, up in outages):
+    if any(
+        first_asked < up.earliest and down.earliest < ended and began < up.latest
+        for down, up in outages
+    ):
         return "while the qmaster was down"
     if seen.numbers[job] in list(seen.numbers.values())[: list(seen.numbers).index(job)]:
         return "with a reused job number"
