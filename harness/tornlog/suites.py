@@ -9,6 +9,7 @@ from tornlog.core.suite import Suite
 
 SUITES = {
     "classad-log": "tornlog.classadlog.suite:SUITE",
+    "rescue": "tornlog.dagman.rescue.suite:SUITE",
 }
 
 FORMATS = {

@@ -1,0 +1,1 @@
+"""The `rescue` suite: DAGs that fail, and their reruns from rescue files."""

@@ -1,0 +1,152 @@
+"""Whether a real run is one that the model allows. DAGMan may order independent work as it likes,
+so the model follows each node by itself, and then checks the status and the rescue file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from tornlog.core.case import Case
+from tornlog.core.rules import Violation
+from tornlog.core.suite import Explanation
+from tornlog.core.target import Crash, Target, release_of
+from tornlog.dagman.rescue.documents import Rescue, newest_rescue
+from tornlog.dagman.rescue.history import History, Run, Step
+from tornlog.dagman.rescue.ledger import Ledger
+from tornlog.dagman.rescue.model import Course, End, Model
+from tornlog.dagman.rescue.quirks import Quirk
+from tornlog.dagman.rescue.rules import RUN_CHECKS, listed
+from tornlog.dagman.rescue.scenario import Node, Scenario, scenario_in
+
+DECLARED = ((23, 9, 6), (25, 7, 2))
+"""The releases that the model claims to copy."""
+
+
+class _Differs(Exception):
+    def __init__(self, expected: str, got: str, tag: str) -> None:
+        self.violation = Violation(expected, got, tag)
+
+
+def _told(steps: Iterable[Step]) -> str:
+    return ", ".join(f"{step.stage} {step.retry} ends {step.code}" for step in steps) or "nothing"
+
+
+def _candidates(model: Model, node: Node, run: Run, seen: Sequence[Step]) -> Iterator[Course]:
+    whole = model.course(node)
+    yield whole
+    if run.killed_at is not None:
+        own = (step for step in run.steps if step.node == node.name and step.code is not None)
+        count = sum(step.began <= run.killed_at for step in own)
+        # A job that was in the queue at the kill may be held, or start, only after it.
+        while count < len(seen) and seen[count].stage in ("hold", "job"):
+            if count and seen[count - 1].retry != seen[count].retry and seen[count - 1].stage == "hold":
+                break
+            yield from _resumed(model, node, whole, count)
+            count += 1
+        yield from _resumed(model, node, whole, count)
+
+
+def _resumed(model: Model, node: Node, whole: Course, count: int) -> Iterator[Course]:
+    yield from model.resumptions(node, whole.steps[:count])
+
+
+def _follow(model: Model, node: Node, run: Run) -> tuple[Course, bool]:
+    """The course that the node took, and whether it got to the end of it."""
+    own = (step for step in run.steps if step.node == node.name and step.code is not None)
+    seen = tuple(replace(step, began=0, ended=0) for step in own)
+    courses = list(_candidates(model, node, run, seen))
+    for course in courses:
+        if course.steps == seen:
+            return course, True
+    for course in courses:
+        if course.steps[: len(seen)] == seen:
+            return course, False
+        if course.aborts and seen[:-1] == course.steps and seen[-1].stage == "post":
+            return course, True  # DAGMan starts the POST script just before it aborts.
+    raise _Differs(f"{node.name}: {_told(courses[0].steps)}", _told(seen), "steps")
+
+
+def _summary(status: int | None, rescue: Rescue | None) -> str:
+    if rescue is None:
+        return f"status {status} and no rescue file"
+    retries = listed(f"{name} {count}" for name, count in rescue.retries.items())
+    return f"status {status}, DONE {listed(rescue.done)}, RETRY {retries}"
+
+
+def _quirks_in(scenario: Scenario, run: Run) -> list[Quirk]:
+    """Raises `_Differs`."""
+    model = Model(scenario, run.start)
+    if run.log_harmed or not model.given.well_formed:
+        return _quirks_in_doubt(scenario, run)
+    nodes = [*scenario.of_kind("JOB"), *scenario.of_kind("FINAL")]
+    followed = {node.name: _follow(model, node, run) for node in nodes}
+    aborters = [n for n in nodes if followed[n.name][0].aborts and followed[n.name][1]]
+    written = newest_rescue(run.rescues, scenario) if run.written else None
+    done, courses = set(model.given.done), {}
+    for node in nodes:
+        (course, whole), due = followed[node.name], model.is_due(node, done)
+        if not due and any(step.node == node.name for step in run.steps):
+            raise _Differs(f"{node.name} does not run", "it ran", "ran")
+        if due and not whole and not (aborters and node.kind == "JOB"):
+            raise _Differs(f"{node.name}: {_told(course.steps)}", "fewer steps", "stopped")
+        if due:
+            courses[node.name] = course
+            done |= {node.name} if whole and not course.code else set()
+    quirks = [quirk for course in courses.values() for quirk in course.quirks]
+    if aborters and written:
+        # What else an abort finds finished, and how far retries have got, is a matter of timing.
+        done &= written.done | model.given.done
+    ends: list[End] = [model.ending(courses, done, aborter) for aborter in aborters or [None]]  # type: ignore[list-item]
+    for end in ends:
+        if aborters and end.rescue and written and not scenario.reset_retries:
+            end = replace(end, rescue=replace(end.rescue, retries=written.retries))
+        if (end.status, end.rescue) == (run.status, _of_jobs(written, scenario)):
+            return [*quirks, *end.quirks, *_requeue_quirks(run)]
+    raise _Differs(_summary(ends[0].status, ends[0].rescue), _summary(run.status, written), "end")
+
+
+def _of_jobs(rescue: Rescue | None, scenario: Scenario) -> Rescue | None:
+    provisioners = {node.name for node in scenario.of_kind("PROVISIONER")}
+    return rescue and replace(rescue, done=rescue.done - provisioners)
+
+
+def _requeue_quirks(run: Run) -> list[Quirk]:
+    if run.requeued is not None and run.requeued != ((run.status or 0) > 2):
+        raise _Differs("a requeue only for a status above 2", f"status {run.status}", "requeue")
+    return [Quirk.REQUEUED_AFTER_ABORT] if run.requeued else []
+
+
+def _quirks_in_doubt(scenario: Scenario, run: Run) -> list[Quirk]:
+    """The model does not say what DAGMan salvages from damage. It allows whatever the rules do."""
+    steps = tuple(replace(step, hidden_code=0) for step in run.steps)
+    for check in RUN_CHECKS:
+        if violation := check(Ledger(scenario, replace(run, steps=steps, requeued=None))):
+            raise _Differs(violation.expected, violation.got, violation.tag)
+    tries = (one for tries in Ledger(scenario, run).tries.values() for one in tries)
+    lost = any(one.result == 0 and any(step.hidden_code for step in one.steps) for one in tries)
+    return [Quirk.TRUSTS_LOST_EXIT_CODE] * lost + _requeue_quirks(run)
+
+
+def explain(case: Case, seen: History | Crash, target: Target[History]) -> Explanation:
+    declared = release_of(target.version) in DECLARED
+    if isinstance(seen, Crash):
+        return Explanation(Violation("no crash", seen.tag, seen.tag), (), declared)
+    scenario, quirks = scenario_in(case.truth), list[Quirk]()
+    for number, run in enumerate(seen, 1):
+        try:
+            quirks += _quirks_in(scenario, run)
+        except _Differs as differs:
+            got = f"in run {number}, {differs.violation.got}"
+            return Explanation(replace(differs.violation, got=got), (), declared)
+    return Explanation(None, tuple(dict.fromkeys(quirks)), declared)
+
+
+def compare(case: Case, first: History, second: History) -> Violation | None:
+    """Up to the first run whose result depends on timing: one with an abort, a kill or damage."""
+    scenario = scenario_in(case.truth)
+    for number, runs in enumerate(zip(first, second, strict=False), 1):
+        ledgers = [Ledger(scenario, run) for run in runs]
+        if any(one.aborters or one.run.start.kill or one.run.start.rescue_harmed for one in ledgers):
+            break
+        expected, got = (_summary(one.run.status, _of_jobs(one.written, scenario)) for one in ledgers)
+        if expected != got:
+            return Violation(expected, f"in run {number}, {got}")
+    return None

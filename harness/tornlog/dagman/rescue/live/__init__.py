@@ -1,0 +1,1 @@
+"""What runs inside the sandbox, to play a scenario against a real DAGMan."""

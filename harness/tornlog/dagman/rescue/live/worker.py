@@ -1,0 +1,80 @@
+"""The process inside the sandbox. It takes cases and answers with histories."""
+
+import os
+import pickle
+import shutil
+import socket
+import sys
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+
+from tornlog.condor.pool import Pool
+from tornlog.core.errors import Undecided
+from tornlog.core.target import Crash
+from tornlog.dagman.rescue.history import History, Run, Start, play
+from tornlog.dagman.rescue.live.conductor import FOLDER
+from tornlog.dagman.rescue.live.real_jobs import RealJobs
+from tornlog.dagman.rescue.live.scripts import PORT, install_scripts
+from tornlog.dagman.rescue.live.stand_in import StandIn
+from tornlog.dagman.rescue.live.verdict import Crashed
+from tornlog.dagman.rescue.scenario import DAG, Scenario
+from tornlog.sandbox.process import FRAME
+from tornlog.sandbox.scratch import lay_out
+
+
+@dataclass(frozen=True)
+class Request:
+    scenario: Scenario
+    files: Mapping[str, bytes]
+    dagman_command: tuple[str, ...] = ()
+    """To run DAGMan with the stand-in. Without it, the case goes to a pool."""
+    speed: int = 1
+
+
+@cache
+def _whole_pool() -> Pool:
+    return Pool.whole()
+
+
+@cache
+def _lone_schedd() -> dict[str, str]:
+    return Pool.lone_schedd().adopt_dagman()
+
+
+def _execute(request: Request, start: Start) -> Run:
+    rescues = {f"{DAG}.rescue{number:03}": data for number, data in start.rescues.items()}
+    lay_out(FOLDER, {**request.files, **rescues})
+    scenario, command = request.scenario, request.dagman_command
+    with closing(socket.create_server(("127.0.0.1", PORT), backlog=64)) as server:
+        if command:
+            return StandIn(scenario, start, server, request.speed, command, _lone_schedd).conduct()
+        return RealJobs(scenario, start, server, _whole_pool()).conduct()
+
+
+def _answer(request: Request) -> History | Crash | Undecided:
+    def execute(start: Start) -> Run:
+        try:
+            return _execute(request, start)
+        finally:
+            if keep := os.environ.get("KEEP"):
+                shutil.copytree(FOLDER, f"/run/work/{len(os.listdir('/run/work'))}")
+
+    try:
+        return play(request.scenario, execute)
+    except Crashed as crashed:
+        return crashed.crash
+    except Undecided as doubt:
+        return doubt
+
+
+def serve() -> None:
+    install_scripts()
+    for fd in map(int, sys.argv[1:]):
+        os.set_inheritable(fd, False)
+    with open(int(sys.argv[1]), "rb") as requests, open(int(sys.argv[2]), "wb") as answers:
+        while head := requests.read(FRAME.size):
+            answer = pickle.dumps(_answer(pickle.loads(requests.read(FRAME.unpack(head)[0]))))
+            answers.write(FRAME.pack(len(answer)) + answer)
+            answers.flush()

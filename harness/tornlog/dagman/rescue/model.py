@@ -1,0 +1,163 @@
+"""Our own DAGMan. A node's course depends on no other node, so each is worked out alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from tornlog.dagman.rescue.documents import Rescue, newest_rescue, write_rescue
+from tornlog.dagman.rescue.history import REMOVED, SKIPPED, Run, Start, Step
+from tornlog.dagman.rescue.quirks import Quirk
+from tornlog.dagman.rescue.scenario import Node, Scenario
+
+
+@dataclass(frozen=True)
+class Course:
+    """One node's steps in one run, and how it ends."""
+
+    steps: tuple[Step, ...] = ()
+    code: int = 0
+    retry: int = 0
+    aborts: bool = False
+    quirks: tuple[Quirk, ...] = ()
+
+    def after(self, steps: Sequence[Step], *quirks: Quirk) -> "Course":
+        return replace(self, steps=(*steps, *self.steps), quirks=(*quirks, *self.quirks))
+
+
+@dataclass(frozen=True)
+class Model:
+    """One run."""
+
+    scenario: Scenario
+    start: Start
+
+    @cached_property
+    def given(self) -> Rescue:
+        return newest_rescue(self.start.rescues, self.scenario)
+
+    def retries_of(self, node: Node) -> int:
+        return self.given.retries.get(node.name, node.retries)
+
+    def course(self, node: Node, retry: int = 0) -> Course:
+        """From the start of an attempt."""
+        attempt, steps = node.attempt(self.start.used.get(node.name, 0) + retry), []
+        if node.pre:
+            steps.append(Step(node.name, "pre", retry, attempt.pre))
+            if attempt.pre:
+                return self._after_failed_pre(node, retry, attempt.pre).after(steps)
+        code, hidden = (0, attempt.job) if attempt.code_lost else (attempt.job, 0)
+        if attempt.hold:
+            code = REMOVED if attempt.hold == "removed" else 0
+            steps.append(Step(node.name, "hold", retry, code))
+        if not node.noop and code != REMOVED:
+            steps.append(Step(node.name, "job", retry, code, hidden_code=hidden))
+        return self._after_job(node, retry, code, hidden).after(steps)
+
+    def _after_failed_pre(self, node: Node, retry: int, code: int) -> Course:
+        if code == node.pre_skip:
+            return Course(retry=retry)
+        if node.post and self.scenario.always_run_post and code != node.abort_on:
+            return self._after_job(node, retry, SKIPPED, 0)
+        return self._decide(node, retry, code)
+
+    def _after_job(self, node: Node, retry: int, code: int, hidden: int) -> Course:
+        steps = []
+        if node.post:
+            post = node.attempt(self.start.used.get(node.name, 0) + retry).post
+            post = (1 if code else hidden) if node.wrapped else post
+            steps, code = [Step(node.name, "post", retry, post, returned=code)], post
+        quirks = [Quirk.TRUSTS_LOST_EXIT_CODE] if hidden and not code else []
+        return self._decide(node, retry, code).after(steps, *quirks)
+
+    def _decide(self, node: Node, retry: int, code: int) -> Course:
+        aborts = code == node.abort_on
+        if code and not aborts and code != node.unless_exit and retry < self.retries_of(node):
+            return self.course(node, retry + 1)
+        return Course((), code, retry, aborts)
+
+    def resumptions(self, node: Node, before: Sequence[Step]) -> Iterator[Course]:
+        """Each way to go on after a kill, from the steps that had ended. The node log has every
+        job, and has the last script's result only if DAGMan had time to write it."""
+        if not before:
+            yield self.course(node)
+            return
+        last = [step for step in before if step.retry == before[-1].retry]
+        logged = {step.retry for step in before if step.stage != "pre" or not step.code}
+        retry = len(logged - {last[0].retry})
+        quirks = [Quirk.FORGETS_FAILED_PRE] * (retry < last[0].retry)
+        final, hidden = last[-1], sum(step.hidden_code for step in last)
+        ways = []
+        if final.stage == "post":
+            lost = [Quirk.TRUSTS_LOST_EXIT_CODE] if hidden and not final.code else []
+            ways.append(self._decide(node, retry, final.code or 0).after((), *lost))
+        if any(step.stage in ("hold", "job") for step in last) or (node.noop and not last[0].code):
+            code = final.returned if final.stage == "post" else final.code
+            ways.append(self._after_job(node, retry, code or 0, hidden))
+        elif final.code == node.pre_skip:
+            ways.append(Course(retry=retry))
+        if not any(step.stage in ("hold", "job") for step in last):
+            ways.append(self.course(node, retry))
+        yield from (way.after(before, *quirks) for way in ways)
+
+    def is_due(self, node: Node, done: set[str]) -> bool:
+        return node.name not in done and done.issuperset(node.parents)
+
+    def ending(self, courses: Mapping[str, Course], done: set[str], aborter: Node | None) -> "End":
+        """The status and the rescue file, once the nodes have run."""
+        jobs, finals = self.scenario.of_kind("JOB"), self.scenario.of_kind("FINAL")
+        failed = any(node.name not in done for node in jobs)
+        status = (aborter.abort_status or 0) if aborter else int(failed)
+        wanted = bool(status)
+        for node in finals:
+            status = int(bool(courses[node.name].code)) if node.name in courses else status
+        if not (wanted or status):
+            return End(0)
+        retries, quirks = {}, []
+        for node in jobs:
+            allowed, used = self.retries_of(node), courses.get(node.name, Course()).retry
+            if allowed:
+                retries[node.name] = allowed if self.scenario.reset_retries else allowed - used
+            elif node.retries and node.name not in done:
+                quirks.append(Quirk.SPENT_RETRIES_RETURN)
+        marked = frozenset(node.name for node in jobs if node.name in done)
+        return End(status, Rescue(marked, retries), quirks)
+
+    def execute(self) -> Run:
+        """Runs one node at a time. A damaged node log is taken to have lost everything."""
+        if not self.given.well_formed:
+            return Run(self.start, (), 1, self.start.rescues, complaint="a malformed rescue file")
+        steps, end = self._run_nodes([])
+        kill, killed_at = self.start.kill, None
+        if kill and kill.tick < 2 * len(steps):
+            count = kill.tick // 2
+            count += steps[count].stage in ("hold", "job")
+            count += steps[count - 1].stage == "hold" and not steps[count - 1].code
+            before, killed_at = steps[:count], 2 * count
+            after, end = self._run_nodes([] if kill.log_harm else before)
+            steps = before + after
+        timed = (replace(step, began=2 * n + 1, ended=2 * n + 2) for n, step in enumerate(steps))
+        rescues = dict(self.start.rescues)
+        if end.rescue:
+            rescues[max(rescues, default=0) + 1] = write_rescue(end.rescue)
+        return Run(self.start, tuple(timed), end.status, rescues, killed_at)
+
+    def _run_nodes(self, before: list[Step]) -> tuple[list[Step], "End"]:
+        done, aborter = set(self.given.done), None
+        courses: dict[str, Course] = {}
+        steps: list[Step] = []
+        for kind in ("PROVISIONER", "SERVICE", "JOB", "FINAL"):
+            for node in self.scenario.of_kind(kind):
+                if self.is_due(node, done) and not (aborter and kind == "JOB"):
+                    own = [step for step in before if step.node == node.name]
+                    course = courses[node.name] = next(self.resumptions(node, own))
+                    steps += course.steps[len(own) :]
+                    aborter = node if course.aborts else aborter
+                    done |= set() if course.code else {node.name}
+        return steps, self.ending(courses, done, aborter)
+
+
+@dataclass(frozen=True)
+class End:
+    status: int
+    rescue: Rescue | None = None
+    quirks: Sequence[Quirk] = field(default=())

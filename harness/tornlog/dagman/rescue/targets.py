@@ -1,0 +1,162 @@
+"""The targets that play a scenario: DAGMan with a stand-in, a whole pool, and the model."""
+
+import contextlib
+import os
+import pickle
+import sys
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tornlog.condor import installations
+from tornlog.condor.clock import SPEED
+from tornlog.condor.installations import Installation
+from tornlog.condor.pool import POOL_DIR
+from tornlog.condor.tools import DagTools
+from tornlog.core.case import Case
+from tornlog.core.errors import BadInput, Unavailable, Undecided
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.dagman.rescue.agreement import DECLARED
+from tornlog.dagman.rescue.documents import SCRIPTS
+from tornlog.dagman.rescue.history import History, play
+from tornlog.dagman.rescue.live.worker import Request
+from tornlog.dagman.rescue.model import Model
+from tornlog.dagman.rescue.scenario import DAG, Needs, Scenario, scenario_in
+from tornlog.sandbox.namespaces import Sandbox, require_started
+from tornlog.sandbox.process import Worker, WorkerEnded
+from tornlog.sandbox.scratch import scratch_folder
+
+SPED_UP_RUN_SECONDS, REAL_RUN_SECONDS = 15, 150
+_START_WORKER = (
+    "import sys; sys.path[:0] = {!r}; from tornlog.dagman.rescue.live.worker import serve; serve()"
+)
+_STAND_IN = {
+    "DAGMAN_CONDOR_SUBMIT_EXE": f"{SCRIPTS}/submit",
+    "DAGMAN_CONDOR_RM_EXE": f"{SCRIPTS}/remove",
+}
+_LEFT_OUT = {
+    Needs.POOL: "PROVISIONER nodes need a real queue, so only the target `pool` runs them",
+    Needs.SCHEDD: "a killed DAGMan needs a schedd to recover; run `tornlog targets install pool`",
+}
+
+
+@dataclass(kw_only=True)
+class _Live(Target[History]):
+    """Keeps one sandbox, with a worker in it, from case to case."""
+
+    _worker: Worker | None = field(init=False, default=None)
+    _stack: contextlib.ExitStack = field(init=False, default_factory=contextlib.ExitStack)
+    _folder: Path | None = field(init=False, default=None)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._worker:
+            self._worker.close()
+        self._stack.close()
+        self._folder = None
+
+    def folder(self) -> Path:
+        self._folder = self._folder or self._stack.enter_context(scratch_folder())
+        return self._folder
+
+    def ask(self, sandbox: Sandbox, request: Request) -> History | Crash:
+        if not (self._worker and self._worker.alive):
+            paths = [os.path.abspath(path) for path in sys.path]
+            argv = [sys.executable, "-I", "-c", _START_WORKER.format(paths)]
+            if "KEEP" in os.environ:
+                sandbox = replace(sandbox, env={**sandbox.env, "KEEP": "1"})
+            self._worker = Worker(sandbox.command(argv))
+        run_seconds = REAL_RUN_SECONDS if request.speed == 1 else SPED_UP_RUN_SECONDS
+        seconds = self.limit_seconds(run_seconds * min(request.scenario.most_runs, 6))
+        try:
+            answer = pickle.loads(self._worker.ask(pickle.dumps(request), seconds, 1 << 24))
+        except WorkerEnded as ended:
+            require_started(ended.finished)
+            raise Undecided(f"the sandbox's worker died: {ended}") from ended
+        if isinstance(answer, Undecided):
+            self._worker.close()
+            raise answer
+        seen: History | Crash = answer
+        return seen
+
+
+@dataclass(kw_only=True)
+class Dagman(_Live):
+    installation: Installation
+    pool: Installation | None
+    """Supplies the schedd that a restarted DAGMan needs."""
+
+    def observe(self, case: Case) -> History | Crash:
+        scenario = scenario_in(case.truth)
+        if scenario.needs not in self.modes:
+            raise Undecided(_LEFT_OUT[scenario.needs])
+        tools = DagTools(self.installation, self.folder(), self.careful, _STAND_IN)
+        sandbox = tools.sandbox()
+        if self.pool:
+            sandbox = replace(sandbox, binds={**sandbox.binds, POOL_DIR: self.pool.prefix})
+        command, speed = tuple(tools.dagman_command(DAG)), SPEED if tools.sped_up else 1
+        return self.ask(sandbox, Request(scenario, case.files, command, speed))
+
+
+@dataclass(kw_only=True)
+class WholePool(_Live):
+    installation: Installation
+
+    def observe(self, case: Case) -> History | Crash:
+        sandbox = Sandbox(self.folder(), binds={POOL_DIR: self.installation.prefix})
+        return self.ask(sandbox, Request(scenario_in(case.truth), case.files))
+
+
+@dataclass(kw_only=True)
+class ModelTarget(Target[History]):
+    def observe(self, case: Case) -> History:
+        scenario: Scenario = scenario_in(case.truth)
+        return play(scenario, lambda start: Model(scenario, start).execute())
+
+
+def _locate_dagman(spec: TargetSpec) -> Dagman:
+    installation = installations.find_dagman(spec)
+    try:
+        pool = installations.find_pool(TargetSpec("pool"))
+    except Unavailable:
+        pool = None
+    return Dagman(
+        name="dagman",
+        version=installation.version,
+        installation=installation,
+        pool=pool,
+        modes=(Needs.NOTHING, Needs.SCHEDD) if pool else (Needs.NOTHING,),
+        jobs_per_core=3,
+        shrink_steps=150,
+    )
+
+
+def _locate_pool(spec: TargetSpec) -> WholePool:
+    installation = installations.find_pool(spec)
+    return WholePool(
+        name="pool",
+        version=installation.version,
+        installation=installation,
+        jobs_per_core=8,
+        case_seconds=45,
+        shrink_steps=8,
+    )
+
+
+def _locate_model(spec: TargetSpec) -> ModelTarget:
+    if spec.argument:
+        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+    return ModelTarget(name="model", version=".".join(map(str, DECLARED[-1])), real=False)
+
+
+TARGETS: tuple[TargetKind[History], ...] = (
+    TargetKind(
+        "dagman",
+        "DAGMan from conda-forge, with no pool",
+        _locate_dagman,
+        installations.install_dagman,
+        installations.installed_dagmans,
+    ),
+    TargetKind(
+        "pool", "a private HTCondor pool, from Debian 13", _locate_pool, installations.install_pool
+    ),
+    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+)
