@@ -1,0 +1,1 @@
+"""DAGMan: its files at rest, and its behaviour across failures and reruns."""

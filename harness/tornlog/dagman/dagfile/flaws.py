@@ -1,0 +1,59 @@
+"""What can be wrong with a DAG, seen three ways: by the language, by DAGMan and by `check`."""
+
+from typing import Literal, NamedTuple
+
+from tornlog.core.checking import Severity
+
+
+class Kind(NamedTuple):
+    grammar: Literal["valid", "doubtful", "malformed"]
+    """Doubtful text is where the manual is silent or DAGMan's releases differ."""
+    dagman: Literal["accepts", "refuses", "crashes"]
+    """What the modelled release does."""
+    severity: Severity
+    """In a DAG file. It is `error` where `condor_dag_checker` objects, and for NUL bytes."""
+    quirk: str = ""
+
+
+ERROR = Kind("malformed", "refuses", "error")
+UNCHECKED = Kind("malformed", "refuses", "warning")
+DISPUTED = Kind("doubtful", "refuses", "error")
+DISPUTED_UNCHECKED = Kind("doubtful", "refuses", "warning")
+CHECKER_ONLY = Kind("doubtful", "accepts", "error")
+SUSPECT = Kind("doubtful", "accepts", "warning")
+UNUSUAL = Kind("doubtful", "accepts", "note")
+
+NUL = Kind("malformed", "accepts", "error", "nul-joins-lines")
+NUMBER_PREFIX = Kind("malformed", "accepts", "warning", "number-prefix")
+UNKNOWN_NODE = Kind("malformed", "crashes", "error", "unknown-node-crashes")
+DONE_COMMAND = Kind("valid", "crashes", "warning", "done-command-crashes")
+DONE_CHILD = DONE_COMMAND._replace(dagman="refuses")
+ENDED_SPLICE = Kind("valid", "refuses", "warning", "include-ends-splices")
+LIFTED_SPLICE = Kind("doubtful", "accepts", "warning", ENDED_SPLICE.quirk)
+
+QUIRKS = {
+    NUL.quirk: "DAGMan drops a line from its first NUL on, joins the next line to what is left,"
+    " and reports nothing.",
+    NUMBER_PREFIX.quirk: "DAGMan reads the digits at the start of a number and ignores the rest.",
+    UNKNOWN_NODE.quirk: "DAGMan segfaults when a command such as RETRY names an unknown node.",
+    DONE_COMMAND.quirk: "DAGMan fails an assertion on a DONE command in a DAG file, which is how"
+    " its own full rescue files mark finished nodes.",
+    ENDED_SPLICE.quirk: "After an INCLUDE, DAGMan forgets the names of the file's splices and"
+    " takes their nodes for the file's own.",
+}
+
+CRASH_TAGS = {
+    UNKNOWN_NODE.quirk: "condor_dagman SIGSEGV",
+    DONE_COMMAND.quirk: "condor_dagman assertion GetStatus() != STATUS_DONE",
+}
+
+
+class Flaw(NamedTuple):
+    kind: Kind
+    file: str
+    line: int
+    keyword: str
+    """The command that it is in. It is empty for text that is no command."""
+    cause: str
+    """A few fixed words, such as `cycle`."""
+    message: str

@@ -1,0 +1,249 @@
+"""The names in one DAG or splice, and what each command does to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tornlog.core.text import shown
+from tornlog.dagman.dagfile import flaws
+from tornlog.dagman.dagfile.flaws import Flaw, Kind
+from tornlog.dagman.dagfile.forms import ALL_NODES, number_in
+from tornlog.dagman.dagfile.graph import ORDINARY, Graph
+from tornlog.dagman.dagfile.lines import unquoted
+from tornlog.dagman.dagfile.rescue_file import marks_done
+from tornlog.dagman.dagfile.syntax import Command
+
+_SPECIAL = ("FINAL", "SERVICE", "PROVISIONER")
+NODE_COMMANDS = {
+    **dict.fromkeys(("SCRIPT", "VARS", "PRE_SKIP", "PIN_IN", "PIN_OUT"), ()),
+    **dict.fromkeys(("RETRY", "PRIORITY", "CATEGORY", "DONE", "SAVE_POINT_FILE"), _SPECIAL),
+    "ABORT-DAG-ON": ("FINAL",),
+}
+"""Each command that names one node, and the kinds of node that it may not name."""
+_UNCHECKED = ("PIN_IN", "PIN_OUT", "SAVE_POINT_FILE")
+_ONE_NODE = (*_UNCHECKED, "DONE")
+
+
+@dataclass
+class Scope:
+    graph: Graph
+    found: list[Flaw]
+    prefix: str = ""
+    in_rescue: bool = False
+    config: str | None = None
+    members: list[str] = field(default_factory=list)
+    """The full names of its nodes, with those of its splices."""
+    _own: dict[str, str] = field(default_factory=dict)
+    """The names that commands may use, with the full name of each."""
+    _splices: dict[str, "Scope"] = field(default_factory=dict)
+    _ended: set[str] = field(default_factory=set)
+    _kinds: set[str] = field(default_factory=set)
+    _first: Sequence[str] = ()
+    _last: Sequence[str] = ()
+    _pins: dict[tuple[str, int], list[str]] = field(default_factory=dict)
+    _done_by_command: set[str] = field(default_factory=set)
+    _unresolved: list[tuple[str, Command]] = field(default_factory=list)
+    _closing: bool = False
+
+    def note(self, kind: Kind, file: str, command: Command, cause: str, message: str) -> None:
+        keyword = command.keyword
+        self.found.append(Flaw(kind, file, command.line, keyword, cause, f"{keyword}: {message}"))
+
+    def is_free(self, file: str, command: Command, name: str) -> bool:
+        if name in self._own or name in self._splices:
+            self.note(flaws.ERROR, file, command, "duplicate", f"`{shown(name)}` is defined twice")
+            return False
+        return True
+
+    def add_node(self, file: str, command: Command) -> None:
+        keyword = command.keyword
+        words = command.words[1:] if keyword == "SUBDAG" else command.words
+        if not self.is_free(file, command, words[0]):
+            return
+        if keyword in _SPECIAL and not self._admits(file, command):
+            return
+        name = self._own[words[0]] = self.prefix + words[0]
+        self.graph.nodes[name] = keyword
+        self.members.append(name)
+        if keyword not in ("SUBDAG", "FINAL") and unquoted(words[1]).endswith(".condor.sub"):
+            message = "a nested DAG needs SUBDAG EXTERNAL"
+            self.note(flaws.DISPUTED_UNCHECKED, file, command, "nested", message)
+        if len(words) > 2:
+            folders = (
+                words[at + 1] for at in range(2, len(words) - 1) if words[at].upper() == "DIR"
+            )
+            self.graph.folders.update(map(unquoted, folders))
+            if marks_done(command) and keyword in ORDINARY:
+                self.graph.done.add(name)
+            elif marks_done(command):
+                self.note(flaws.SUSPECT, file, command, "misapplied", "this node cannot be DONE")
+
+    def _admits(self, file: str, command: Command) -> bool:
+        keyword = command.keyword
+        if keyword != "SERVICE" and keyword in self._kinds:
+            self.note(flaws.ERROR, file, command, "duplicate", "a DAG has one such node at most")
+            return False
+        if keyword == "FINAL" and self.prefix:
+            self.note(flaws.ERROR, file, command, "misapplied", "a splice cannot have one")
+            return False
+        if self.prefix:
+            self.note(flaws.UNUSUAL, file, command, "misapplied", "its effect in a splice varies")
+        self._kinds.add(keyword)
+        return True
+
+    def open_splice(self, name: str) -> "Scope":
+        return Scope(self.graph, self.found, f"{self.prefix}{name}+", self.in_rescue)
+
+    def close_splice(self, name: str, inner: "Scope") -> None:
+        inner.close()
+        linkable = [each for each in inner.members if self.graph.nodes[each] != "SERVICE"]
+        inner._first = [each for each in linkable if each not in self.graph.has_parent]
+        inner._last = [each for each in linkable if each not in self.graph.children]
+        self._splices[name] = inner
+        self.members += inner.members
+        self._done_by_command |= inner._done_by_command
+
+    def end_splices(self) -> None:
+        """At the end of any file, even an included one, DAGMan merges the splices' nodes in."""
+        for name in self._splices.keys() - self._ended:
+            self._own |= {each[len(self.prefix) :]: each for each in self._splices[name].members}
+            self._ended.add(name)
+
+    def close(self) -> None:
+        """Settle the commands that named something unknown, now that every name is there."""
+        if self._unresolved or not self.prefix:
+            self.end_splices()
+        self._closing = True
+        for file, command in self._unresolved:
+            self.apply(file, command)
+        self._unresolved, self._closing = [], False
+
+    def apply(self, file: str, command: Command) -> None:
+        keyword = command.keyword
+        if keyword == "PARENT":
+            self._link(file, command)
+        elif keyword in NODE_COMMANDS:
+            self._modify(file, command)
+        elif keyword == "CONNECT":
+            self._connect(file, command)
+        elif keyword == "REJECT":
+            self.note(flaws.ERROR, file, command, "reject", "the file is marked as not to be run")
+        if self.in_rescue and keyword not in ("DONE", "RETRY"):
+            self.note(flaws.SUSPECT, file, command, "misapplied", "no partial rescue file has it")
+
+    def _resolves(self, file: str, command: Command, names: Sequence[str], unknown: Kind) -> bool:
+        """Whether to go on with the command. One with an unknown name waits for `close`."""
+        missing = [name for name in names if name not in self._own and name not in self._splices]
+        if not self._closing:
+            if missing:
+                self._unresolved.append((file, command))
+            return not missing
+        if missing:
+            more = f", nor {len(missing) - 1:,} more" if len(missing) > 1 else ""
+            message = f"there is no node `{shown(missing[0])}`{more}"
+            self.note(unknown, file, command, "unknown-node", message)
+        else:
+            kind = unknown._replace(grammar="doubtful", severity="warning")
+            message = "DAGMan knows no node of a splice, or of a later INCLUDE, at this line"
+            self.note(kind, file, command, "unknown-node", message)
+        return True
+
+    def _link(self, file: str, command: Command) -> None:
+        words = command.words
+        split = next(at for at, word in enumerate(words) if word.upper() == "CHILD")
+        after = [word for word in words[split + 1 :] if word.upper() != "CHILD"]
+        if self._resolves(file, command, [*words[:split], *after], flaws.ERROR):
+            parents = self._ends(file, command, words[:split], last=True)
+            children = self._ends(file, command, after, last=False)
+            if not self.in_rescue and not self._done_by_command.isdisjoint(children):
+                message = "DAGMan gives no parent to a node that a DONE command has named"
+                self.note(flaws.DONE_CHILD, file, command, "done", message)
+            self.graph.link(parents, children, (file, command.line))
+
+    def _ends(self, file: str, command: Command, names: Sequence[str], last: bool) -> list[str]:
+        ends: list[str] = []
+        for name in names:
+            if name in self._own:
+                ends.append(self._own[name])
+            elif splice := self._splice(file, command, name):
+                ends += splice._last if last else splice._first
+                if not splice._first:
+                    self.note(flaws.UNUSUAL, file, command, "empty", "the splice has no nodes")
+        kinds = self.graph.nodes
+        if special := [name for name in ends if kinds[name] in _SPECIAL]:
+            message = f"the {kinds[special[0]]} node `{shown(special[0])}` takes no dependencies"
+            self.note(flaws.ERROR, file, command, "misapplied", message)
+            return [name for name in ends if kinds[name] in ORDINARY]
+        return ends
+
+    def _splice(self, file: str, command: Command, name: str) -> "Scope | None":
+        if name in self._ended and not self._closing:
+            message = f"DAGMan forgets the splice `{shown(name)}` at the INCLUDE before this line"
+            kind = flaws.ERROR if self.in_rescue else flaws.ENDED_SPLICE
+            self.note(kind, file, command, "ended-splice", message)
+        return self._splices.get(name)
+
+    def _modify(self, file: str, command: Command) -> None:
+        keyword, words = command.keyword, command.words
+        name = words[-2 if keyword == "SCRIPT" else 0]
+        unknown = flaws.UNKNOWN_NODE if keyword not in _ONE_NODE else flaws.ERROR
+        unknown = flaws.UNCHECKED if keyword in _UNCHECKED else unknown
+        if name.upper() == ALL_NODES and keyword not in _ONE_NODE:
+            self._modify_all(file, command)
+        elif name in self._splices and name not in self._own:
+            self.note(unknown, file, command, "misapplied", f"`{shown(name)}` is a splice")
+        elif self._resolves(file, command, (name,), unknown) and name in self._own:
+            node = self._own[name]
+            if (kind := self.graph.nodes[node]) in NODE_COMMANDS[keyword]:
+                message = f"it cannot name the {kind} node `{shown(name)}`"
+                flaw = flaws.DISPUTED_UNCHECKED if kind == "PROVISIONER" else flaws.UNCHECKED
+                self.note(flaw, file, command, "misapplied", message)
+            else:
+                self._set(file, command, node)
+
+    def _modify_all(self, file: str, command: Command) -> None:
+        nodes = (node for node in self._own.values() if self.graph.nodes[node] in ORDINARY)
+        first = next(nodes, None)
+        if first is None:
+            message = f"{ALL_NODES} stands for no node here"
+            self.note(flaws.DISPUTED_UNCHECKED, file, command, "misapplied", message)
+        elif command.keyword == "RETRY":
+            if self._ended:
+                message = f"here {ALL_NODES} also reaches into splices"
+                self.note(flaws.LIFTED_SPLICE, file, command, "ended-splice", message)
+            for node in (first, *nodes):
+                self._set(file, command, node)
+
+    def _set(self, file: str, command: Command, node: str) -> None:
+        keyword, graph = command.keyword, self.graph
+        if keyword == "RETRY":
+            graph.retries[node] = number_in(command.words[1]) or 0
+            if self.in_rescue:
+                graph.rescued_retries[node] = graph.retries[node]
+        elif keyword == "DONE":
+            graph.done.add(node)
+            (graph.rescued_done if self.in_rescue else self._done_by_command).add(node)
+            if not self.in_rescue:
+                message = "in a DAG file it crashes DAGMan; end the node's own line with DONE"
+                self.note(flaws.DONE_COMMAND, file, command, "done", message)
+        elif keyword in ("PIN_IN", "PIN_OUT"):
+            self._pins.setdefault((keyword, number_in(command.words[1]) or 0), []).append(node)
+
+    def _connect(self, file: str, command: Command) -> None:
+        source, sink = (self._splice(file, command, name) for name in command.words)
+        if source is None or sink is None:
+            self.note(flaws.UNCHECKED, file, command, "unknown-node", "it needs two splices")
+            return
+        outs = {pin: nodes for (way, pin), nodes in source._pins.items() if way == "PIN_OUT"}
+        ins = {pin: nodes for (way, pin), nodes in sink._pins.items() if way == "PIN_IN"}
+        if not outs or not set(outs) == set(ins) == set(range(1, len(outs) + 1)):
+            message = "the PIN_OUT and PIN_IN numbers must match, and count up from 1"
+            self.note(flaws.UNCHECKED, file, command, "pins", message)
+            return
+        sources = {node for nodes in outs.values() for node in nodes}
+        before = self.graph.count_edges(sources)
+        for pin, nodes in outs.items():
+            self.graph.link(nodes, ins[pin], (file, command.line))
+        self.graph.pin_edges += self.graph.count_edges(sources) - before
+        if not self.graph.has_parent.issuperset(sink._first):
+            message = "a first node of the second splice has no PIN_IN"
+            self.note(flaws.UNCHECKED, file, command, "pins", message)
