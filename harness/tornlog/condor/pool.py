@@ -40,7 +40,7 @@ _SETTINGS = {
     "BIN": f"{POOL_DIR}/bin",
     "SBIN": f"{POOL_DIR}/sbin",
     "LOCAL_DIR": str(_STATE),
-    **{name: f"{_STATE}/log" for name in ("LOG", "LOCK", "RUN")},
+    **dict.fromkeys(("LOG", "LOCK", "RUN"), f"{_STATE}/log"),
     **{name: f"{_STATE}/{name.lower()}" for name in ("SPOOL", "EXECUTE")},
     "DAEMON_LIST": "MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD",
     **dict.fromkeys(("CONDOR_HOST", "NETWORK_INTERFACE"), "127.0.0.1"),

@@ -1,7 +1,8 @@
 """Whether a real run is one that the model allows. DAGMan may order independent work as it likes,
 so the model follows each node by itself, and then checks the status and the rescue file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tornlog.core.case import Case
@@ -11,7 +12,7 @@ from tornlog.core.target import Crash, Target, release_of
 from tornlog.dagman.rescue.documents import Rescue, newest_rescue
 from tornlog.dagman.rescue.history import History, Run, Step
 from tornlog.dagman.rescue.ledger import Ledger
-from tornlog.dagman.rescue.model import Course, End, Model
+from tornlog.dagman.rescue.model import Course, Model
 from tornlog.dagman.rescue.quirks import Quirk
 from tornlog.dagman.rescue.rules import RUN_CHECKS, listed
 from tornlog.dagman.rescue.scenario import Node, Scenario, scenario_in
@@ -29,30 +30,23 @@ def _told(steps: Iterable[Step]) -> str:
     return ", ".join(f"{step.stage} {step.retry} ends {step.code}" for step in steps) or "nothing"
 
 
-def _candidates(model: Model, node: Node, run: Run, seen: Sequence[Step]) -> Iterator[Course]:
+def _candidates(model: Model, node: Node, run: Run) -> Iterator[Course]:
     whole = model.course(node)
     yield whole
     if run.killed_at is not None:
         own = (step for step in run.steps if step.node == node.name and step.code is not None)
         count = sum(step.began <= run.killed_at for step in own)
         # A job that was in the queue at the kill may be held, or start, only after it.
-        while count < len(seen) and seen[count].stage in ("hold", "job"):
-            if count and seen[count - 1].retry != seen[count].retry and seen[count - 1].stage == "hold":
-                break
-            yield from _resumed(model, node, whole, count)
-            count += 1
-        yield from _resumed(model, node, whole, count)
-
-
-def _resumed(model: Model, node: Node, whole: Course, count: int) -> Iterator[Course]:
-    yield from model.resumptions(node, whole.steps[:count])
+        for end in range(count, min(count + 2, len(whole.steps)) + 1):
+            if all(step.stage in ("hold", "job") for step in whole.steps[count:end]):
+                yield from model.resumptions(node, whole.steps[:end])
 
 
 def _follow(model: Model, node: Node, run: Run) -> tuple[Course, bool]:
     """The course that the node took, and whether it got to the end of it."""
     own = (step for step in run.steps if step.node == node.name and step.code is not None)
     seen = tuple(replace(step, began=0, ended=0) for step in own)
-    courses = list(_candidates(model, node, run, seen))
+    courses = list(_candidates(model, node, run))
     for course in courses:
         if course.steps == seen:
             return course, True
@@ -80,27 +74,51 @@ def _quirks_in(scenario: Scenario, run: Run) -> list[Quirk]:
     followed = {node.name: _follow(model, node, run) for node in nodes}
     aborters = [n for n in nodes if followed[n.name][0].aborts and followed[n.name][1]]
     written = newest_rescue(run.rescues, scenario) if run.written else None
-    done, courses = set(model.given.done), {}
+    futile = model.futile({name: course for name, (course, whole) in followed.items() if whole})
+    done, courses, undone = set(model.given.done), {}, False
     for node in nodes:
         (course, whole), due = followed[node.name], model.is_due(node, done)
         if not due and any(step.node == node.name for step in run.steps):
             raise _Differs(f"{node.name} does not run", "it ran", "ran")
-        if due and not whole and not (aborters and node.kind == "JOB"):
-            raise _Differs(f"{node.name}: {_told(course.steps)}", "fewer steps", "stopped")
+        if due and not whole and not aborters:
+            if node.name not in futile:
+                raise _Differs(f"{node.name}: {_told(course.steps)}", "fewer steps", "stopped")
+            undone = True
         if due:
             courses[node.name] = course
             done |= {node.name} if whole and not course.code else set()
-    quirks = [quirk for course in courses.values() for quirk in course.quirks]
-    if aborters and written:
-        # What else an abort finds finished, and how far retries have got, is a matter of timing.
-        done &= written.done | model.given.done
-    ends: list[End] = [model.ending(courses, done, aborter) for aborter in aborters or [None]]  # type: ignore[list-item]
-    for end in ends:
-        if aborters and end.rescue and written and not scenario.reset_retries:
-            end = replace(end, rescue=replace(end.rescue, retries=written.retries))
-        if (end.status, end.rescue) == (run.status, _of_jobs(written, scenario)):
-            return [*quirks, *end.quirks, *_requeue_quirks(run)]
-    raise _Differs(_summary(ends[0].status, ends[0].rescue), _summary(run.status, written), "end")
+    quirks = [Quirk.DONE_PROVISIONER_BLOCKS_RERUN] * model.is_blocked
+    quirks += [q for name, course in courses.items() for q in course.quirks if followed[name][1]]
+    endings = {model.ending(courses, done, aborter) for aborter in aborters}
+    if aborters and scenario.of_kind("FINAL"):
+        # Work that the abort left behind can end the DAG a second time, over the FINAL node.
+        endings |= {
+            (status, True) for status in (2, *(courses[n.name].abort_status(n) for n in aborters))
+        }
+    expected = min(endings or [model.ending(courses, done, None)])
+    if _waits_after_final(model, run):
+        quirks.append(Quirk.WAITS_AFTER_RECOVERED_FINAL)
+    elif (run.status, bool(written)) not in {expected, *endings}:
+        told = f"status {expected[0]} and {'a' if expected[1] else 'no'} rescue file"
+        raise _Differs(told, _summary(run.status, written), "status")
+    if written:
+        undone = undone or bool(futile & done - written.done)
+        # What an abort finds finished, and how far retries have got, is a matter of timing.
+        done -= (done - model.given.done if aborters else set()) - written.done
+        rescue, spent = model.rescue(courses, done - (futile - written.done))
+        if aborters and not scenario.reset_retries:
+            rescue = replace(rescue, retries=written.retries)
+        if _of_jobs(rescue, scenario) != _of_jobs(written, scenario):
+            raise _Differs(_summary(run.status, rescue), _summary(run.status, written), "rescue")
+        quirks += spent
+    return [Quirk.FAILURE_UNDOES_DESCENDANTS] * undone + quirks + _requeue_quirks(run)
+
+
+def _waits_after_final(model: Model, run: Run) -> bool:
+    """A FINAL node's submit is not seen if it is NOOP, and on a pool its job starts later."""
+    unseen = any(node.noop for node in model.scenario.of_kind("FINAL"))
+    submitted = unseen or model.final_submitted(run.steps)
+    return run.status is None and run.killed_at is not None and submitted
 
 
 def _of_jobs(rescue: Rescue | None, scenario: Scenario) -> Rescue | None:
@@ -117,19 +135,39 @@ def _requeue_quirks(run: Run) -> list[Quirk]:
 def _quirks_in_doubt(scenario: Scenario, run: Run) -> list[Quirk]:
     """The model does not say what DAGMan salvages from damage. It allows whatever the rules do."""
     steps = tuple(replace(step, hidden_code=0) for step in run.steps)
+    waits = _waits_after_final(Model(scenario, run.start), run)
+    excused = replace(run, steps=steps, requeued=None, status=1 if waits else run.status)
     for check in RUN_CHECKS:
-        if violation := check(Ledger(scenario, replace(run, steps=steps, requeued=None))):
+        if violation := check(Ledger(scenario, excused)):
             raise _Differs(violation.expected, violation.got, violation.tag)
     tries = (one for tries in Ledger(scenario, run).tries.values() for one in tries)
     lost = any(one.result == 0 and any(step.hidden_code for step in one.steps) for one in tries)
-    return [Quirk.TRUSTS_LOST_EXIT_CODE] * lost + _requeue_quirks(run)
+    quirks = [Quirk.WAITS_AFTER_RECOVERED_FINAL] * waits + [Quirk.TRUSTS_LOST_EXIT_CODE] * lost
+    return quirks + _requeue_quirks(run)
+
+
+def _crash_quirk(scenario: Scenario, crash: Crash) -> Quirk | None:
+    """Whether these assertions fail depends on timing, so the model allows and never does it."""
+    harms = {kill.log_harm.kind for kill in scenario.kills if kill and kill.log_harm}
+    can_abort = any(scenario.kills) or any(
+        node.abort_on or (node.noop and scenario.always_run_post) for node in scenario.nodes
+    )
+    if "_finalNodeRun" in crash.tag and can_abort:
+        return Quirk.SUCCESS_DURING_FINAL_CRASHES
+    if re.search(r"(GetQueuedJobs\(\)|_queuedNodeJobProcs) >= ", crash.tag) and harms:
+        return Quirk.LOST_SUBMIT_EVENT_CRASHES
+    if crash.tag == "(false)" and "duplicate-record" in harms:
+        return Quirk.REPEATED_EVENT_CRASHES
+    return None
 
 
 def explain(case: Case, seen: History | Crash, target: Target[History]) -> Explanation:
     declared = release_of(target.version) in DECLARED
-    if isinstance(seen, Crash):
-        return Explanation(Violation("no crash", seen.tag, seen.tag), (), declared)
     scenario, quirks = scenario_in(case.truth), list[Quirk]()
+    if isinstance(seen, Crash):
+        if quirk := _crash_quirk(scenario, seen):
+            return Explanation(None, (quirk,), declared)
+        return Explanation(Violation("no crash", seen.tag, seen.tag), (), declared)
     for number, run in enumerate(seen, 1):
         try:
             quirks += _quirks_in(scenario, run)
@@ -144,9 +182,13 @@ def compare(case: Case, first: History, second: History) -> Violation | None:
     scenario = scenario_in(case.truth)
     for number, runs in enumerate(zip(first, second, strict=False), 1):
         ledgers = [Ledger(scenario, run) for run in runs]
-        if any(one.aborters or one.run.start.kill or one.run.start.rescue_harmed for one in ledgers):
+        if any(
+            one.aborters or one.run.start.kill or one.run.start.rescue_harmed for one in ledgers
+        ):
             break
-        expected, got = (_summary(one.run.status, _of_jobs(one.written, scenario)) for one in ledgers)
+        expected, got = (
+            _summary(one.run.status, _of_jobs(one.written, scenario)) for one in ledgers
+        )
         if expected != got:
             return Violation(expected, f"in run {number}, {got}")
     return None

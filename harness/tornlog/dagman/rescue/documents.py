@@ -1,10 +1,11 @@
 """A scenario as the files that a user would write, and what a rescue file says."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from tornlog.core.text import split_lines
+from tornlog.dagman.dagfile.rescue_file import RescueFile, parse_rescue, write_rescue
+from tornlog.dagman.dagfile.syntax import Command, write_dag
 from tornlog.dagman.rescue.scenario import DAG, Attempt, Node, Scenario
 
 SCRIPTS = "/run/scripts"
@@ -32,26 +33,30 @@ def _submit_file(node: Node) -> str:
     return "vanilla.sub" if node.vanilla else "local.sub"
 
 
-def _commands(node: Node) -> Iterator[str]:
+def _commands(node: Node) -> Iterator[Command]:
     name = node.name
-    yield f"{node.kind} {name} {_submit_file(node)}{' NOOP' * node.noop}"
+    yield Command(node.kind, (name, _submit_file(node), *["NOOP"] * node.noop))
     if node.parents:
-        yield f"PARENT {' '.join(node.parents)} CHILD {name}"
+        yield Command("PARENT", (*node.parents, "CHILD", name))
     if node.pre:
-        yield f"SCRIPT PRE {name} {SCRIPTS}/pre $JOB $RETRY"
+        yield Command("SCRIPT", ("PRE", name, f"{SCRIPTS}/pre", "$JOB", "$RETRY"))
     if node.post:
-        yield f"SCRIPT POST {name} {SCRIPTS}/post{'-from-file' * node.wrapped} $JOB $RETRY $RETURN"
+        script = f"{SCRIPTS}/{'post-from-file' if node.wrapped else 'post'}"
+        yield Command("SCRIPT", ("POST", name, script, "$JOB", "$RETRY", "$RETURN"))
     if node.retries:
-        unless = "" if node.unless_exit is None else f" UNLESS-EXIT {node.unless_exit}"
-        yield f"RETRY {name} {node.retries}{unless}"
+        yield Command("RETRY", (name, str(node.retries), *_option("UNLESS-EXIT", node.unless_exit)))
     if node.pre_skip is not None:
-        yield f"PRE_SKIP {name} {node.pre_skip}"
+        yield Command("PRE_SKIP", (name, str(node.pre_skip)))
     if node.abort_on is not None:
-        returning = "" if node.abort_return is None else f" RETURN {node.abort_return}"
-        yield f"ABORT-DAG-ON {name} {node.abort_on}{returning}"
+        returning = _option("RETURN", node.abort_return)
+        yield Command("ABORT-DAG-ON", (name, str(node.abort_on), *returning))
     if node.priority:
-        yield f"PRIORITY {name} {node.priority}"
-    yield f'VARS {name} attempt="$(RETRY)"'
+        yield Command("PRIORITY", (name, str(node.priority)))
+    yield Command("VARS", (name, 'attempt="$(RETRY)"'))
+
+
+def _option(word: str, value: int | None) -> tuple[str, ...]:
+    return () if value is None else (word, str(value))
 
 
 def _settings(scenario: Scenario) -> Iterator[str]:
@@ -93,12 +98,12 @@ def _outcomes(scenario: Scenario) -> Iterator[str]:
 
 def files_of(scenario: Scenario) -> dict[str, bytes]:
     settings = list(_settings(scenario))
-    dag = [f"CONFIG {CONFIG}"] * bool(settings)
-    dag += [line for node in scenario.nodes for line in _commands(node)]
-    texts = {DAG: dag, CONFIG: settings, OUTCOMES: list(_outcomes(scenario))}
+    dag = [Command("CONFIG", (CONFIG,))] * bool(settings)
+    dag += [command for node in scenario.nodes for command in _commands(node)]
+    texts = {CONFIG: settings, OUTCOMES: list(_outcomes(scenario))}
     files = {name: "\n".join(lines) + "\n" for name, lines in texts.items() if lines}
     files |= {name: _SUBMITS[name] for name in sorted(set(map(_submit_file, scenario.nodes)))}
-    return {name: text.encode() for name, text in files.items()}
+    return {DAG: write_dag(dag)} | {name: text.encode() for name, text in files.items()}
 
 
 @dataclass(frozen=True)
@@ -106,31 +111,22 @@ class Rescue:
     done: frozenset[str] = frozenset()
     retries: Mapping[str, int] = field(default_factory=dict)
     well_formed: bool = True
-    """If not, the rest is what its intact lines say."""
+    """If not, the rest is what can still be read in it."""
 
 
-def read_rescue(data: bytes, scenario: Scenario) -> Rescue:
-    names = {node.name for node in scenario.nodes}
-    done, retries, well_formed = set(), {}, True
-    for line in split_lines(data):
-        found = re.fullmatch(
-            rb"DONE (\w+)\s*|RETRY (\w+) (\d+)(?: UNLESS-EXIT \d+)?\s*|(?:#[^\0]*)?\s*", line
-        )
-        name = found and (found[1] or found[2] or b"").decode()
-        if not found or (name and name not in names):
-            well_formed = False
-        elif found[1]:
-            done.add(name)
-        elif found[2]:
-            retries[name] = int(found[3])
-    return Rescue(frozenset(done), retries, well_formed)
+@lru_cache(maxsize=64)
+def _read_rescue(data: bytes, names: frozenset[str]) -> Rescue:
+    parsed = parse_rescue(data)
+    well_formed = (
+        not parsed.flaws and b"\0" not in data and names >= {*parsed.done, *parsed.retries}
+    )
+    return Rescue(names.intersection(parsed.done), parsed.retries, well_formed)
 
 
-def write_rescue(rescue: Rescue) -> bytes:
-    lines = [f"DONE {name}" for name in sorted(rescue.done)]
-    lines += [f"RETRY {name} {count}" for name, count in rescue.retries.items()]
-    return "".join(f"{line}\n" for line in ["# Rescue DAG file", *lines]).encode()
+def rescue_bytes(rescue: Rescue) -> bytes:
+    return write_rescue(RescueFile(sorted(rescue.done), rescue.retries), DAG)
 
 
 def newest_rescue(rescues: Mapping[int, bytes], scenario: Scenario) -> Rescue:
-    return read_rescue(rescues[max(rescues)], scenario) if rescues else Rescue()
+    names = frozenset(node.name for node in scenario.nodes)
+    return _read_rescue(rescues[max(rescues)], names) if rescues else Rescue()

@@ -78,6 +78,10 @@ class Run:
 History = tuple[Run, ...]
 
 
+def _went_nowhere(run: Run) -> bool:
+    return not run.steps and not run.start.rescue_harmed
+
+
 def play(scenario: Scenario, execute: Callable[[Start], Run]) -> History:
     """Resubmit as a user would, until a run succeeds and leaves no new rescue file."""
     runs: list[Run] = []
@@ -90,6 +94,8 @@ def play(scenario: Scenario, execute: Callable[[Start], Run]) -> History:
             given = replace(given, rescues={**start.rescues, newest: data}, rescue_harmed=True)
         runs.append(run := execute(given))
         if run.status == 0 and not run.written:
+            break
+        if _went_nowhere(run) and len(runs) > 1 and _went_nowhere(runs[-2]):
             break
         used = dict(start.used)
         for step in run.steps:

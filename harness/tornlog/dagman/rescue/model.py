@@ -1,10 +1,10 @@
 """Our own DAGMan. A node's course depends on no other node, so each is worked out alone."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tornlog.dagman.rescue.documents import Rescue, newest_rescue, write_rescue
+from tornlog.dagman.rescue.documents import Rescue, newest_rescue, rescue_bytes
 from tornlog.dagman.rescue.history import REMOVED, SKIPPED, Run, Start, Step
 from tornlog.dagman.rescue.quirks import Quirk
 from tornlog.dagman.rescue.scenario import Node, Scenario
@@ -19,6 +19,9 @@ class Course:
     retry: int = 0
     aborts: bool = False
     quirks: tuple[Quirk, ...] = ()
+
+    def abort_status(self, node: Node) -> int:
+        return 1 if Quirk.SKIPPED_NOOP_ENDS_DAG in self.quirks else node.abort_status or 0
 
     def after(self, steps: Sequence[Step], *quirks: Quirk) -> "Course":
         return replace(self, steps=(*steps, *self.steps), quirks=(*quirks, *self.quirks))
@@ -57,7 +60,10 @@ class Model:
         if code == node.pre_skip:
             return Course(retry=retry)
         if node.post and self.scenario.always_run_post and code != node.abort_on:
-            return self._after_job(node, retry, SKIPPED, 0)
+            course = self._after_job(node, retry, SKIPPED, 0)
+            if node.noop:
+                return Course(course.steps[:1], 1, retry, True, (Quirk.SKIPPED_NOOP_ENDS_DAG,))
+            return course
         return self._decide(node, retry, code)
 
     def _after_job(self, node: Node, retry: int, code: int, hidden: int) -> Course:
@@ -100,48 +106,63 @@ class Model:
         yield from (way.after(before, *quirks) for way in ways)
 
     def is_due(self, node: Node, done: set[str]) -> bool:
-        return node.name not in done and done.issuperset(node.parents)
+        blocked = self.is_blocked and node.kind == "JOB"
+        return node.name not in done and done.issuperset(node.parents) and not blocked
 
-    def ending(self, courses: Mapping[str, Course], done: set[str], aborter: Node | None) -> "End":
-        """The status and the rescue file, once the nodes have run."""
-        jobs, finals = self.scenario.of_kind("JOB"), self.scenario.of_kind("FINAL")
-        failed = any(node.name not in done for node in jobs)
-        status = (aborter.abort_status or 0) if aborter else int(failed)
-        wanted = bool(status)
-        for node in finals:
-            status = int(bool(courses[node.name].code)) if node.name in courses else status
-        if not (wanted or status):
-            return End(0)
-        retries, quirks = {}, []
+    @property
+    def is_blocked(self) -> bool:
+        return any(node.name in self.given.done for node in self.scenario.of_kind("PROVISIONER"))
+
+    def futile(self, courses: Mapping[str, Course]) -> set[str]:
+        """The descendants of failed nodes, even those that are DONE."""
+        return self.scenario.descendants(name for name, course in courses.items() if course.code)
+
+    def rescue(self, courses: Mapping[str, Course], done: set[str]) -> tuple[Rescue, list[Quirk]]:
+        jobs, retries, quirks = self.scenario.of_kind("JOB"), {}, []
         for node in jobs:
             allowed, used = self.retries_of(node), courses.get(node.name, Course()).retry
             if allowed:
                 retries[node.name] = allowed if self.scenario.reset_retries else allowed - used
             elif node.retries and node.name not in done:
                 quirks.append(Quirk.SPENT_RETRIES_RETURN)
-        marked = frozenset(node.name for node in jobs if node.name in done)
-        return End(status, Rescue(marked, retries), quirks)
+        marked = (*jobs, *self.scenario.of_kind("PROVISIONER"))
+        return Rescue(frozenset(done & {node.name for node in marked}), retries), quirks
+
+    def ending(
+        self, courses: Mapping[str, Course], done: set[str], aborter: Node | None
+    ) -> tuple[int, bool]:
+        """The status, and whether a rescue file is written."""
+        failed = any(node.name not in done for node in self.scenario.of_kind("JOB"))
+        status = courses[aborter.name].abort_status(aborter) if aborter else int(failed)
+        for final in self.scenario.of_kind("FINAL"):
+            final_status = int(bool(courses[final.name].code))
+            return final_status, bool(status or final_status)
+        return status, bool(status)
+
+    def final_submitted(self, steps: Sequence[Step]) -> bool:
+        finals = {node.name for node in self.scenario.of_kind("FINAL")}
+        return any(step.node in finals and step.stage != "pre" for step in steps)
 
     def execute(self) -> Run:
         """Runs one node at a time. A damaged node log is taken to have lost everything."""
         if not self.given.well_formed:
             return Run(self.start, (), 1, self.start.rescues, complaint="a malformed rescue file")
-        steps, end = self._run_nodes([])
+        steps, status, rescue = self._run_nodes([])
         kill, killed_at = self.start.kill, None
         if kill and kill.tick < 2 * len(steps):
             count = kill.tick // 2
             count += steps[count].stage in ("hold", "job")
             count += steps[count - 1].stage == "hold" and not steps[count - 1].code
             before, killed_at = steps[:count], 2 * count
-            after, end = self._run_nodes([] if kill.log_harm else before)
+            after, status, rescue = self._run_nodes([] if kill.log_harm else before)
             steps = before + after
         timed = (replace(step, began=2 * n + 1, ended=2 * n + 2) for n, step in enumerate(steps))
         rescues = dict(self.start.rescues)
-        if end.rescue:
-            rescues[max(rescues, default=0) + 1] = write_rescue(end.rescue)
-        return Run(self.start, tuple(timed), end.status, rescues, killed_at)
+        if rescue:
+            rescues[max(rescues, default=0) + 1] = rescue_bytes(rescue)
+        return Run(self.start, tuple(timed), status, rescues, killed_at)
 
-    def _run_nodes(self, before: list[Step]) -> tuple[list[Step], "End"]:
+    def _run_nodes(self, before: list[Step]) -> tuple[list[Step], int | None, Rescue | None]:
         done, aborter = set(self.given.done), None
         courses: dict[str, Course] = {}
         steps: list[Step] = []
@@ -153,11 +174,7 @@ class Model:
                     steps += course.steps[len(own) :]
                     aborter = node if course.aborts else aborter
                     done |= set() if course.code else {node.name}
-        return steps, self.ending(courses, done, aborter)
-
-
-@dataclass(frozen=True)
-class End:
-    status: int
-    rescue: Rescue | None = None
-    quirks: Sequence[Quirk] = field(default=())
+        status, rescued = self.ending(courses, done, aborter)
+        waits = self.final_submitted(before)
+        rescue = self.rescue(courses, done - self.futile(courses))[0] if rescued or waits else None
+        return steps, None if waits else status, rescue

@@ -8,6 +8,13 @@ class Quirk(StrEnum):
     SPENT_RETRIES_RETURN = "spent-retries-return"
     FORGETS_FAILED_PRE = "forgets-failed-pre"
     REQUEUED_AFTER_ABORT = "requeued-after-abort"
+    WAITS_AFTER_RECOVERED_FINAL = "waits-after-recovered-final"
+    FAILURE_UNDOES_DESCENDANTS = "failure-undoes-descendants"
+    SKIPPED_NOOP_ENDS_DAG = "skipped-noop-ends-dag"
+    DONE_PROVISIONER_BLOCKS_RERUN = "done-provisioner-blocks-rerun"
+    REPEATED_EVENT_CRASHES = "repeated-event-crashes"
+    SUCCESS_DURING_FINAL_CRASHES = "success-during-final-crashes"
+    LOST_SUBMIT_EVENT_CRASHES = "lost-submit-event-crashes"
 
 
 SUMMARIES: dict[str, str] = {
@@ -26,5 +33,32 @@ SUMMARIES: dict[str, str] = {
     Quirk.REQUEUED_AFTER_ABORT: (
         "When ABORT-DAG-ON makes DAGMan exit with a status above 2, the schedd starts it again, "
         "and the aborted DAG goes on from its rescue file."
+    ),
+    Quirk.WAITS_AFTER_RECOVERED_FINAL: (
+        "A DAGMan that is killed after it has submitted the FINAL node recovers, sees that node "
+        "end, and then waits for ever."
+    ),
+    Quirk.FAILURE_UNDOES_DESCENDANTS: (
+        "When a node fails, descendants that the rescue file marked DONE lose the mark, and run "
+        "again later. It takes a rescue file that has a child DONE before its parent."
+    ),
+    Quirk.SKIPPED_NOOP_ENDS_DAG: (
+        "With DAGMAN_ALWAYS_RUN_POST, a NOOP node whose PRE script fails logs its POST script "
+        "under no job. DAGMan takes that for a corrupt log, and stops the whole DAG."
+    ),
+    Quirk.DONE_PROVISIONER_BLOCKS_RERUN: (
+        "The rescue file marks a finished PROVISIONER node DONE. No rerun then starts it or any "
+        "JOB node, so the DAG can never complete."
+    ),
+    Quirk.REPEATED_EVENT_CRASHES: (
+        "DAGMan fails an assertion when it recovers from a node log that has an event twice."
+    ),
+    Quirk.SUCCESS_DURING_FINAL_CRASHES: (
+        "DAGMan fails an assertion if an abort has started the FINAL node, and it then reads "
+        "that another node succeeded."
+    ),
+    Quirk.LOST_SUBMIT_EVENT_CRASHES: (
+        "Damage in the node log can hide a job's submit event, even one written after the damage. "
+        "DAGMan reads past it, and fails an assertion when that job ends."
     ),
 }

@@ -69,7 +69,9 @@ def parents_first(ledger: Ledger) -> Violation | None:
     steps, scenario = ledger.run.steps, ledger.scenario
     for step in steps:
         node = scenario.node(step.node)
-        if early := [p for p in node.parents if ledger.succeeded_at.get(p, step.began) >= step.began]:
+        if early := [
+            p for p in node.parents if ledger.succeeded_at.get(p, step.began) >= step.began
+        ]:
             return Violation(f"{node.name} waits for {listed(early)}", f"{node.name} started first")
         if node.kind == "FINAL" and not ledger.cut_short:
             later = {other.node for other in steps if other.ended > step.began}

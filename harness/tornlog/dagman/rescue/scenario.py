@@ -1,6 +1,6 @@
 """A scenario: a DAG, the outcome of each attempt at each node, and what befalls DAGMan."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
@@ -101,6 +101,13 @@ class Scenario:
 
     def of_kind(self, kind: str) -> list[Node]:
         return [node for node in self.nodes if node.kind == kind]
+
+    def descendants(self, names: Iterable[str]) -> set[str]:
+        above, below = set(names), set[str]()
+        for node in self.nodes:
+            if (above | below).intersection(node.parents):
+                below.add(node.name)
+        return below
 
     def kill_in(self, run: int) -> Kill | None:
         return self.kills[run] if run < len(self.kills) else None

@@ -1,7 +1,5 @@
 """The `rescue` suite."""
 
-from dataclasses import replace
-
 from tornlog.core.case import Case
 from tornlog.core.excerpt import ExcerptLine
 from tornlog.core.suite import Suite

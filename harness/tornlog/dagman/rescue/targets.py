@@ -34,8 +34,8 @@ _STAND_IN = {
     "DAGMAN_CONDOR_RM_EXE": f"{SCRIPTS}/remove",
 }
 _LEFT_OUT = {
-    Needs.POOL: "PROVISIONER nodes need a real queue, so only the target `pool` runs them",
-    Needs.SCHEDD: "a killed DAGMan needs a schedd to recover; run `tornlog targets install pool`",
+    Needs.POOL: "PROVISIONER nodes are left out: only the target `pool` has a queue for them",
+    Needs.SCHEDD: "kills are left out: recovery needs a schedd, from `tornlog targets install pool`",
 }
 
 
@@ -83,6 +83,7 @@ class Dagman(_Live):
     installation: Installation
     pool: Installation | None
     """Supplies the schedd that a restarted DAGMan needs."""
+    left_out: tuple[str, ...] = ()
 
     def observe(self, case: Case) -> History | Crash:
         scenario = scenario_in(case.truth)
@@ -118,12 +119,14 @@ def _locate_dagman(spec: TargetSpec) -> Dagman:
         pool = installations.find_pool(TargetSpec("pool"))
     except Unavailable:
         pool = None
+    modes = (Needs.NOTHING, Needs.SCHEDD) if pool else (Needs.NOTHING,)
     return Dagman(
         name="dagman",
         version=installation.version,
         installation=installation,
         pool=pool,
-        modes=(Needs.NOTHING, Needs.SCHEDD) if pool else (Needs.NOTHING,),
+        modes=modes,
+        left_out=tuple(why for needs, why in _LEFT_OUT.items() if needs not in modes),
         jobs_per_core=3,
         shrink_steps=150,
     )

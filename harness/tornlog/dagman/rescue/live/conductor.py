@@ -131,9 +131,7 @@ class Conductor(ABC):
     def attempt(self, node: str, retry: int) -> Attempt:
         return self.scenario.node(node).attempt(self.start.used.get(node, 0) + retry)
 
-    def begin(
-        self, step: Step, finish: Callable[[], None], call: Call | None = None
-    ) -> Open:
+    def begin(self, step: Step, finish: Callable[[], None], call: Call | None = None) -> Open:
         """`step.code` is how it will end, unless it is cut off."""
         node = self.scenario.node(step.node)
         seconds = HOLD_SECONDS if step.stage == "hold" else node.seconds

@@ -52,6 +52,8 @@ class StandIn(Conductor):
         super().__init__(scenario, start, server, speed)
         self._command, self._schedd = command, schedd
         self._jobs: dict[int, Open] = {}
+        self._lifetime: set[int] = set()
+        """Jobs that DAGMan marks to outlast an abort."""
 
     def launch(self, env: Mapping[str, str] | None = None) -> None:
         # condor_submit_dag is what reads a DAG's CONFIG line, and it passes the file on like this.
@@ -74,14 +76,18 @@ class StandIn(Conductor):
             call.line.close()
         elif call.name == "submit":
             cluster = _FIRST_CLUSTER + len(self._jobs)
-            node, retry = _argument(call, "JOB"), int(_argument(call, "RETRY"))
+            node = _argument(call, "(?:JOB|dag_node_name)")
+            retry = int(_argument(call, r"(?:RETRY|attempt)(?= ?= ?\d)"))
+            if any("DAGLifetimeJob" in word for word in call.arguments):
+                self._lifetime.add(cluster)
             _log(cluster, 0, f"Job submitted from {_HOST}\n    DAG Node: {node}")
             (self._hold if self.attempt(node, retry).hold else self._run)(cluster, node, retry)
             call.answer(0, f"1 job(s) submitted to cluster {cluster}.")
         else:
             named = [int(word) for word in call.arguments if word.isdigit()]
+            spared = self._lifetime if "DAGLifetimeJob=!=True" in call.arguments else set()
             for cluster, stage in self._jobs.items():
-                if stage in self.open and cluster in (named or [cluster]):
+                if stage in self.open and cluster in (named or {cluster} - spared):
                     self.end(stage, cut=True)
                     _log(cluster, 9, "Job was aborted.\n\tvia condor_rm (by user alice)")
             call.answer()

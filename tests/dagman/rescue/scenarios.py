@@ -1,0 +1,30 @@
+"""Small scenarios, written out."""
+
+from dataclasses import replace
+
+from tornlog.core.case import Case
+from tornlog.dagman.rescue.documents import files_of, newest_rescue
+from tornlog.dagman.rescue.scenario import Attempt, Node, Scenario, truth_of
+
+FAILS = Attempt(job=1, post=1)
+FINAL = Node("Last", "FINAL")
+
+
+def chain(*attempts, also=(), settings=None, **b):
+    """A, then B, then C, with these attempts and fields for B."""
+    middle = replace(Node("B", parents=("A",), attempts=attempts), **b)
+    return Scenario((Node("A"), middle, Node("C", parents=("B",)), *also), **settings or {})
+
+
+def case_of(scenario):
+    return Case("rescue", files_of(scenario), truth_of(scenario), mode=scenario.needs.value)
+
+
+def outline(scenario, history):
+    """Like `A B -> 1 DONE A` for each run: the jobs that ran, the status, the new rescue file."""
+    lines = []
+    for run in history:
+        jobs = " ".join(sorted(step.node for step in run.steps if step.stage == "job"))
+        done = " ".join(sorted(newest_rescue(run.rescues, scenario).done))
+        lines.append(f"{jobs} -> {run.status}{f' DONE {done}' if run.written else ''}".strip())
+    return lines
