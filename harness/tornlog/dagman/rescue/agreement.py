@@ -93,7 +93,7 @@ def _quirks_in(scenario: Scenario, run: Run) -> list[Quirk]:
     if aborters and scenario.of_kind("FINAL"):
         # Work that the abort left behind can end the DAG a second time, over the FINAL node.
         endings |= {
-            (status, True) for status in (2, *(courses[n.name].abort_status(n) for n in aborters))
+            (status, True) for status in (1, 2, *(courses[n.name].abort_status(n) for n in aborters))
         }
     expected = min(endings or [model.ending(courses, done, None)])
     if _waits_after_final(model, run):
@@ -136,14 +136,20 @@ def _quirks_in_doubt(scenario: Scenario, run: Run) -> list[Quirk]:
     """The model does not say what DAGMan salvages from damage. It allows whatever the rules do."""
     steps = tuple(replace(step, hidden_code=0) for step in run.steps)
     waits = _waits_after_final(Model(scenario, run.start), run)
-    excused = replace(run, steps=steps, requeued=None, status=1 if waits else run.status)
+    harm = run.start.kill and run.start.kill.log_harm
+    stalls = run.status is None and run.log_harmed and bool(harm and harm.kind == "zero-block")
+    excused = replace(run, steps=steps, requeued=None, status=1 if waits or stalls else run.status)
     for check in RUN_CHECKS:
         if violation := check(Ledger(scenario, excused)):
             raise _Differs(violation.expected, violation.got, violation.tag)
     tries = (one for tries in Ledger(scenario, run).tries.values() for one in tries)
     lost = any(one.result == 0 and any(step.hidden_code for step in one.steps) for one in tries)
-    quirks = [Quirk.WAITS_AFTER_RECOVERED_FINAL] * waits + [Quirk.TRUSTS_LOST_EXIT_CODE] * lost
-    return quirks + _requeue_quirks(run)
+    taken = {
+        Quirk.WAITS_AFTER_RECOVERED_FINAL: waits,
+        Quirk.NUL_STALLS_LOG_READER: stalls,
+        Quirk.TRUSTS_LOST_EXIT_CODE: lost,
+    }
+    return [quirk for quirk in taken if taken[quirk]] + _requeue_quirks(run)
 
 
 def _crash_quirk(scenario: Scenario, crash: Crash) -> Quirk | None:

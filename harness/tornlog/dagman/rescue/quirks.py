@@ -12,6 +12,7 @@ class Quirk(StrEnum):
     FAILURE_UNDOES_DESCENDANTS = "failure-undoes-descendants"
     SKIPPED_NOOP_ENDS_DAG = "skipped-noop-ends-dag"
     DONE_PROVISIONER_BLOCKS_RERUN = "done-provisioner-blocks-rerun"
+    NUL_STALLS_LOG_READER = "nul-stalls-log-reader"
     REPEATED_EVENT_CRASHES = "repeated-event-crashes"
     SUCCESS_DURING_FINAL_CRASHES = "success-during-final-crashes"
     LOST_SUBMIT_EVENT_CRASHES = "lost-submit-event-crashes"
@@ -49,6 +50,10 @@ SUMMARIES: dict[str, str] = {
     Quirk.DONE_PROVISIONER_BLOCKS_RERUN: (
         "The rescue file marks a finished PROVISIONER node DONE. No rerun then starts it or any "
         "JOB node, so the DAG can never complete."
+    ),
+    Quirk.NUL_STALLS_LOG_READER: (
+        "NULs in the node log can stop a recovering DAGMan from reading any later event. It "
+        "waits for jobs that have ended."
     ),
     Quirk.REPEATED_EVENT_CRASHES: (
         "DAGMan fails an assertion when it recovers from a node log that has an event twice."
