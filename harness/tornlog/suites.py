@@ -9,10 +9,13 @@ from tornlog.core.suite import Suite
 
 SUITES = {
     "classad-log": "tornlog.classadlog.suite:SUITE",
+    "dag-file": "tornlog.dagman.dagfile.suite:SUITE",
 }
 
 FORMATS = {
     "classad-log": "tornlog.classadlog.check.diagnosis:FORMAT",
+    "dag": "tornlog.dagman.dagfile.check:DAG_FORMAT",
+    "rescue": "tornlog.dagman.dagfile.check:RESCUE_FORMAT",
 }
 
 

@@ -4,6 +4,7 @@ A case has `files` (bytes by name), `truth` (what they should mean) and `faults`
 """
 
 from tornlog_strategies.classadlog import classad_expressions, classad_logs
+from tornlog_strategies.dagman import dags
 from tornlog_strategies.driver import damaged
 from tornlog_strategies.holds import assert_holds
 
@@ -11,5 +12,6 @@ __all__ = [
     "assert_holds",
     "classad_expressions",
     "classad_logs",
+    "dags",
     "damaged",
 ]

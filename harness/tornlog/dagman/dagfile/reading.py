@@ -47,9 +47,11 @@ def loader_of(files: Mapping[str, bytes]) -> Load:
     return load
 
 
-def disk_loader(folder: Path) -> Load:
+def disk_loader(*folders: Path) -> Load:
+    """A relative path starts from the first of the folders that has it."""
+
     def load(path: str) -> tuple[str, bytes]:
-        place = folder / path
+        place = next((f / path for f in folders if (f / path).exists()), folders[0] / path)
         if place.exists() and not place.is_file():
             raise OSError(22, "Not a regular file")
         return os.path.realpath(place), place.read_bytes()

@@ -1,5 +1,6 @@
 """The names in one DAG or splice, and what each command does to them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +21,8 @@ NODE_COMMANDS = {
 }
 """Each command that names one node, and the kinds of node that it may not name."""
 _UNCHECKED = ("PIN_IN", "PIN_OUT", "SAVE_POINT_FILE")
+_JOIN_NODE = re.compile(r"(?:^|\+)_condor_join_node[0-9]+$")
+"""DAGMan adds these between many parents and many children, and lists them in rescue files."""
 _ONE_NODE = (*_UNCHECKED, "DONE")
 
 
@@ -189,6 +192,8 @@ class Scope:
         unknown = flaws.UNCHECKED if keyword in _UNCHECKED else unknown
         if name.upper() == ALL_NODES and keyword not in _ONE_NODE:
             self._modify_all(file, command)
+        elif self.in_rescue and name not in self._own and _JOIN_NODE.search(name):
+            return
         elif name in self._splices and name not in self._own:
             self.note(unknown, file, command, "misapplied", f"`{shown(name)}` is a splice")
         elif self._resolves(file, command, (name,), unknown) and name in self._own:

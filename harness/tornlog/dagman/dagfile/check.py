@@ -1,0 +1,193 @@
+"""`tornlog check` for DAGs and rescue files: what is wrong, and what a resubmit would run."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from tornlog.core.case import Case
+from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
+from tornlog.core.errors import BadInput
+from tornlog.core.target import Crash
+from tornlog.core.text import counted, shown, split_lines, to_bytes, to_text
+from tornlog.dagman.dagfile import sources
+from tornlog.dagman.dagfile.flaws import Flaw
+from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
+from tornlog.dagman.dagfile.generate.cases import SUITE_NAME
+from tornlog.dagman.dagfile.graph import Graph
+from tornlog.dagman.dagfile.meaning import listed
+from tornlog.dagman.dagfile.model import fatal_flaws
+from tornlog.dagman.dagfile.reading import Reading, read_dag
+from tornlog.dagman.dagfile.rescue_file import RescueFile, parse_rescue
+from tornlog.dagman.dagfile.syntax import parse_dag
+
+NAMES_SHOWN = 10
+_HEADERS = (b"# Rescue DAG file", b"# Rescue DAG version", b"# Nodes premarked DONE")
+
+
+def _keywords(head: bytes) -> tuple[list[str], int]:
+    """Of each command, well-formed or not, and how many lines are no command."""
+    commands, flaws = parse_dag(head.replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf"))
+    keywords = [each.keyword for each in commands] + [f.keyword for f in flaws if f.keyword]
+    return keywords, sum(flaw.cause == "no-command" for flaw in flaws)
+
+
+def _dag_likeness(head: bytes) -> float:
+    keywords, others = _keywords(head)
+    share = len(keywords) / (len(keywords) + others or 1)
+    return 0.8 * max(share, 0.4 if share > 0.1 and NODE_KEYWORDS & set(keywords) else 0)
+
+
+def _rescue_likeness(head: bytes) -> float:
+    if any(header in head[:4096] for header in _HEADERS):
+        return 0.95
+    keywords, others = _keywords(head)
+    partial = keywords and set(keywords) <= {"DONE", "RETRY"}
+    return 0.9 * len(keywords) / (len(keywords) + others) if partial else 0
+
+
+def _problems(
+    flaws: Iterable[Flaw], files: Mapping[str, bytes], main: str, options: CheckOptions
+) -> list[Problem]:
+    starts: dict[str, list[int]] = {}
+    problems = []
+    for kind, file, line, _, _, message in flaws:
+        if file not in starts:
+            starts[file] = [0, *accumulate(map(len, split_lines(files[file])))]
+        if kind.severity != "error" and kind.dagman == "refuses":
+            message += " (DAGMan refuses this, though condor_dag_checker does not)"
+        if file != main:
+            message = f"in {shown(file)}: {message}"
+        if not options.show_secrets:
+            message = to_text(sources.masked(to_bytes(message)))
+        problems.append(Problem(line, starts[file][line - 1], kind.severity, message))
+    return sorted(problems)
+
+
+def _counts(graph: Graph) -> dict[str, int]:
+    edges = graph.count_edges(graph.children) - graph.pin_edges
+    return {"nodes": len(graph.nodes), "edges": edges, "connect_edges": graph.pin_edges}
+
+
+def _to_run(graph: Graph) -> list[str]:
+    return [name for name in graph.nodes if name not in graph.done]
+
+
+def _outlook(reading: Reading, subject: str) -> str:
+    if fatal := fatal_flaws(reading):
+        verb = "crash on" if fatal[0].kind.dagman == "crashes" else "refuse"
+        return (
+            f"{subject} would run nothing: DAGMan 25.7 would {verb}"
+            f" line {fatal[0].line} of {shown(fatal[0].file)}."
+        )
+    left, done = _to_run(reading.graph), len(reading.graph.done)
+    names = f": {listed(left, NAMES_SHOWN)}" if left and done else ""
+    skip = f"skip {counted(done, 'done node')} and " if done else ""
+    return f"{subject} would {skip}run {counted(len(left), 'node')}{names}."
+
+
+def _rerun(reading: Reading) -> dict[str, list[str]]:
+    return {"rerun": [] if fatal_flaws(reading) else _to_run(reading.graph)}
+
+
+def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
+    load = sources.loader_for(path)
+    reading = read_dag(path.name, load)
+    problems = _problems(reading.flaws, reading.files, path.name, options)
+    facts: dict[str, Any] = _counts(reading.graph)
+    if not reading.graph.nodes:
+        problems.append(Problem(1, 0, "warning", "the DAG has no nodes"))
+    size = f"{counted(facts['nodes'], 'node')}, {counted(facts['edges'], 'edge')}"
+    said = [size + (f", and {n:,} more by CONNECT." if (n := facts["connect_edges"]) else ".")]
+    if rescue := sources.newest_rescue(path):
+        try:
+            reading = read_dag(path.name, load, rescue.name)
+            said.append(_outlook(reading, f"With {shown(rescue.name)}, a resubmit"))
+            facts |= _rerun(reading)
+        except OSError as error:
+            said.append(f"A resubmit needs {shown(rescue.name)}: {error.strerror}.")
+            rescue = None
+    else:
+        said.append(_outlook(reading, "A submit"))
+    said += _ask_targets(path, rescue, options, problems)
+    return Diagnosis(problems, facts, said)
+
+
+def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
+    data = path.read_bytes()
+    rescue, dag = parse_rescue(data, path.name), sources.dag_of(path)
+    facts: dict[str, Any] = {"done": len(rescue.done)}
+    if rescue.full or b"(full)\n" in data[:4096].replace(b"\r", b""):
+        whole = _diagnose_dag(path, options)
+        advice = "This is a full rescue file: a whole DAG, to submit in place of the original."
+        return Diagnosis(whole.problems, {**facts, **whole.facts}, [advice, *whole.conclusions])
+    if dag is None:
+        if options.targets:
+            raise BadInput(f"{path}: --target needs the DAG that it belongs to, beside it")
+        flaws = rescue.flaws
+        said = [
+            f"It marks {counted(len(rescue.done), 'node')} as done, and a resubmit runs all others."
+            " Its DAG is not beside it, so the names are not checked."
+        ]
+    else:
+        reading = read_dag(dag.name, sources.loader_for(dag), path.name)
+        flaws = [flaw for flaw in reading.flaws if flaw.file == path.name]
+        facts |= _rerun(reading)
+        said = [_outlook(reading, f"With this file, a resubmit of {shown(dag.name)}")]
+        if (newest := sources.newest_rescue(dag)) and newest != path:
+            said.append(f"DAGMan takes {shown(newest.name)} instead, unless given -DoRescueFrom.")
+    # condor_dag_checker reads no rescue files, so here all that DAGMan refuses is an error.
+    flaws = [
+        f._replace(kind=f.kind._replace(severity="error")) if f.kind.dagman != "accepts" else f
+        for f in flaws
+    ]
+    problems = _problems(flaws, {path.name: data}, path.name, options)
+    problems += _signs_of_loss(data, rescue, reading.graph if dag else Graph())
+    if dag:
+        said += _ask_targets(dag, path, options, problems)
+    return Diagnosis(sorted(problems), facts, said)
+
+
+def _signs_of_loss(data: bytes, rescue: RescueFile, graph: Graph) -> Iterator[Problem]:
+    """What DAGMan takes without a word. An edit by hand looks the same, so none is an error."""
+    end = (data.count(b"\n", 0, -1) + 1, len(data))
+    if not data.strip():
+        yield Problem(1, 0, "warning", "the file is empty, so finished nodes would run again")
+    elif rescue.premarked is not None and rescue.premarked != len(rescue.done):
+        message = (
+            f"the header counts {rescue.premarked:,} done, but {len(rescue.done):,} are marked"
+        )
+        yield Problem(*end, "warning", f"{message}: the file was cut or edited")
+    if data.strip() and not data.endswith(b"\n"):
+        yield Problem(*end, "warning", "the last line has no newline, so it may have been cut")
+    if both := set(rescue.failed) & set(rescue.done):
+        yield Problem(1, 0, "warning", f"marked done, yet the header says failed: {listed(both)}")
+    waiting = (graph.children[name] for name in graph.children if name not in graph.done)
+    if early := {child for children in waiting for child in children & graph.rescued_done}:
+        message = f"marked done though a parent is not, and will not run again: {listed(early)}"
+        yield Problem(1, 0, "warning", message)
+
+
+def _ask_targets(
+    dag: Path, rescue: Path | None, options: CheckOptions, problems: list[Problem]
+) -> Iterator[str]:
+    """What each target makes of a copy. A refusal or a crash joins the problems."""
+    for target in options.targets:
+        label = f"{target.name} {target.version}".strip()
+        with target:
+            seen = target.observe(Case(SUITE_NAME, sources.safe_copy(dag, rescue), {}))
+        if isinstance(seen, Crash):
+            problems.append(Problem(1, 0, "error", f"{label} crashes on a copy: {seen.tag}"))
+        elif seen.refusal is not None:
+            why = shown(seen.refusal, 300)
+            problems.append(Problem(1, 0, "error", f"{label} refuses a copy: {why}"))
+        else:
+            sizes = ", ".join(f"{key} {len(values):,}" for key, values in seen.values.items())
+            yield f"{label} accepts a copy ({sizes})."
+            yield from (
+                f"{label} warns: {shown(text, 300)}" for text in seen.warnings[:NAMES_SHOWN]
+            )
+
+
+DAG_FORMAT = FileFormat("dag", SUITE_NAME, _dag_likeness, _diagnose_dag)
+RESCUE_FORMAT = FileFormat("rescue", SUITE_NAME, _rescue_likeness, _diagnose_rescue)

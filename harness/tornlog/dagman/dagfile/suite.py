@@ -1,0 +1,25 @@
+"""The `dag-file` suite."""
+
+from tornlog.core.suite import Suite
+from tornlog.dagman.dagfile import faults, model, sources, targets
+from tornlog.dagman.dagfile.flaws import QUIRKS
+from tornlog.dagman.dagfile.generate import cases
+from tornlog.dagman.dagfile.meaning import DagRead
+from tornlog.dagman.dagfile.rules import RULES
+
+SUITE: Suite[DagRead] = Suite(
+    name=cases.SUITE_NAME,
+    faults=tuple(faults.KINDS),
+    features=cases.FEATURES,
+    generate=cases.generate,
+    damage=faults.damage,
+    rules=RULES,
+    quirks=QUIRKS,
+    explain=model.explain,
+    compare=model.compare,
+    targets=targets.TARGETS,
+    interpret=targets.interpret,
+    read_source=sources.read_source,
+    bulk=cases.bulk,
+    adopt=cases.adopt,
+)
