@@ -46,15 +46,15 @@ _COMMAND_LINE = re.compile(rb"\s*[^#\s]")
 class _Blow(NamedTuple):
     choices: Choices
     sheet: Sheet
-    index: int
+    piece: int
     match: re.Match[bytes]
     nodes: Sequence[str]
     added: dict[str, bytes]
     """Files that the fault brings with it."""
 
     def put(self, start: int, end: int, text: bytes) -> Hit:
-        piece = self.sheet.pieces[self.index]
-        self.sheet.pieces[self.index] = piece[:start] + text + piece[end:]
+        piece = self.sheet.pieces[self.piece]
+        self.sheet.pieces[self.piece] = piece[:start] + text + piece[end:]
         return Hit(start, len(text))
 
     def word_end(self) -> int:
@@ -129,7 +129,7 @@ def _recursion(blow: _Blow) -> Hit:
 
 
 def _plain(strike: Strike) -> Callable[[_Blow], Hit]:
-    return lambda blow: strike(blow.choices, blow.sheet, blow.index)
+    return lambda blow: strike(blow.choices, blow.sheet, blow.piece)
 
 
 class _Kind(NamedTuple):

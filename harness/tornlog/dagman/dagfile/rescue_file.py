@@ -37,7 +37,7 @@ def marks_done(command: Command) -> bool:
 
 def parse_rescue(data: bytes, file: str = "") -> RescueFile:
     commands, found = parse_dag(data, file)
-    done, retries, full = {}, {}, False
+    done, retries, full = dict[str, None](), {}, False
     for command in commands:
         keyword, words = command.keyword, command.words
         full = full or keyword in NODE_KEYWORDS

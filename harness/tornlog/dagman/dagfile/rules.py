@@ -62,7 +62,11 @@ def valid_input(case: Case, seen: DagRead) -> Violation | None:
     return difference(case.truth, seen)
 
 
-@rule(lambda case, seen: "done" in seen.values)
+def _lists_done(case: Case, seen: DagRead) -> bool:
+    return "done" in seen.values
+
+
+@rule(_lists_done)
 def done_is_exact(case: Case, seen: DagRead) -> Violation | None:
     """A node is done only if the rescue file, or its own line in the DAG, says so."""
     reading = reading_of(case)

@@ -107,7 +107,7 @@ def read_source(path: Path) -> Mapping[str, bytes]:
         raise BadInput(f"{path}: --from needs the DAG that this rescue file belongs to, beside it")
     rescue = newest_rescue(dag) if dag is path else path
     try:
-        reading = read_dag(dag.name, loader_for(dag), rescue and rescue.name)
+        reading = read_dag(dag.name, loader_for(dag), rescue.name if rescue else None)
         files = safe_copy(dag, rescue)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error

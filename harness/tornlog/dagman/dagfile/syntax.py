@@ -123,7 +123,7 @@ class _Parser:
 
     def _description(self, opener: str) -> tuple[list[str], str]:
         """An inline description's lines, and what follows its closer."""
-        closer, body = _closer(opener), []
+        closer, body = _closer(opener), list[str]()
         if closer == "@":
             raise Mismatch("`@=` needs a tag, to end the description with")
         for _, line in self._lines:

@@ -1,0 +1,87 @@
+"""`check` against condor_dag_checker: python -m tests.dagman.dagfile.differential CASES SEED"""
+
+import json
+import sys
+from collections import Counter
+
+from tests.support import need, trial_of
+from tornlog.condor.tools import DagTools
+from tornlog.core.checking import CheckOptions
+from tornlog.dagman.dagfile.check import DAG_FORMAT
+from tornlog.dagman.dagfile.reading import read_files
+from tornlog.dagman.dagfile.syntax import parse_dag
+from tornlog.sandbox.scratch import lay_out, scratch_folder
+
+BATCH = 250
+AGREE = "agree"
+_EACH = """for each in */; do (cd "$each"
+condor_dag_checker -json -NoJoinNodes ./x.dag >answer 2>/dev/null; echo $? >status) done"""
+
+
+def both_answers(target, filesets):
+    """For each set of files, ours and the checker's: None if damaged, else nodes and edges."""
+    with scratch_folder() as folder:
+        dags = [lay_out(folder / str(at), files) for at, files in enumerate(filesets)]
+        DagTools(target.installation, folder).sandbox().run(["sh", "-c", _EACH], 600)
+        return [(_ours(dag), _theirs(dag.parent)) for dag in dags]
+
+
+def _ours(dag):
+    diagnosis = DAG_FORMAT.diagnose(dag, CheckOptions())
+    return None if diagnosis.damaged else (diagnosis.facts["nodes"], diagnosis.facts["edges"])
+
+
+def _theirs(folder):
+    if int((folder / "status").read_text()):
+        return None
+    (answer,) = json.loads((folder / "answer").read_text(errors="replace"), strict=False)
+    return answer["TotalNodes"], answer.get("NumArcs", 0)
+
+
+def cause_of(files, ours, theirs):
+    """`AGREE`, or one of the documented differences, or `unexplained`."""
+    if ours == theirs:
+        return AGREE
+    reading = read_files({name: data for name, data in files.items() if ".rescue" not in name})
+    errors = [flaw for flaw in reading.flaws if flaw.kind.severity == "error"]
+    if errors and all(flaw.cause == "nul" for flaw in errors):
+        return "the checker reads past NUL bytes"
+    if [flaw.cause for flaw in errors] == ["cycle"] and reading.graph.pin_edges:
+        return "the checker misses a cycle through CONNECT"
+    if ours and theirs and ours[0] == theirs[0] and ours[1] > theirs[1]:
+        if any(map(_names_a_splice_twice, reading.files.values())):
+            return "the checker loses edges of a splice that is named twice"
+    services = [n for n, kind in reading.graph.nodes.items() if kind == "SERVICE" and "+" in n]
+    if ours and not theirs and services:
+        return "the checker links the SERVICE node of a splice"
+    return "unexplained"
+
+
+def _names_a_splice_twice(data):
+    commands = parse_dag(data)[0]
+    splices = {each.words[0] for each in commands if each.keyword == "SPLICE"}
+    uses = Counter()
+    for words in (each.words for each in commands if each.keyword == "PARENT"):
+        at = [word.upper() for word in words].index("CHILD")
+        uses.update({(word, place < at) for place, word in enumerate(words) if word in splices})
+    return max(uses.values(), default=0) > 1
+
+
+def survey(target, cases, seed):
+    """How often each cause came up, for valid cases and for damaged ones."""
+    trial, causes = trial_of("dag-file", target), Counter()
+    for start in range(0, cases, BATCH):
+        drawn = [trial.draw(seed, index)[0] for index in range(start, min(start + BATCH, cases))]
+        answers = both_answers(target, [case.files for case in drawn])
+        for index, (case, pair) in enumerate(zip(drawn, answers, strict=True), start):
+            cause = cause_of(case.files, *pair)
+            if cause == "unexplained":
+                print(f"case {index}: check {pair[0]}, the checker {pair[1]}", flush=True)
+            causes["damaged" if case.faults else "valid", cause] += 1
+    return causes
+
+
+if __name__ == "__main__":
+    found = survey(need("dag-file", "dagman@25.7.2"), int(sys.argv[1]), int(sys.argv[2]))
+    for (kind, cause), count in sorted(found.items()):
+        print(f"{count:6,}  {kind}: {cause}")
