@@ -61,8 +61,6 @@ class _Live(Target[History]):
         if not (self._worker and self._worker.alive):
             paths = [os.path.abspath(path) for path in sys.path]
             argv = [sys.executable, "-I", "-c", _START_WORKER.format(paths)]
-            if "KEEP" in os.environ:
-                sandbox = replace(sandbox, env={**sandbox.env, "KEEP": "1"})
             self._worker = Worker(sandbox.command(argv))
         run_seconds = REAL_RUN_SECONDS if request.speed == 1 else SPED_UP_RUN_SECONDS
         seconds = self.limit_seconds(run_seconds * min(request.scenario.most_runs, 6))

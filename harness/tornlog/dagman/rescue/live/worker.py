@@ -2,13 +2,12 @@
 
 import os
 import pickle
-import shutil
 import socket
 import sys
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from tornlog.condor.pool import Pool
 from tornlog.core.errors import Undecided
@@ -54,15 +53,8 @@ def _execute(request: Request, start: Start) -> Run:
 
 
 def _answer(request: Request) -> History | Crash | Undecided:
-    def execute(start: Start) -> Run:
-        try:
-            return _execute(request, start)
-        finally:
-            if keep := os.environ.get("KEEP"):
-                shutil.copytree(FOLDER, f"/run/work/{len(os.listdir('/run/work'))}")
-
     try:
-        return play(request.scenario, execute)
+        return play(request.scenario, partial(_execute, request))
     except Crashed as crashed:
         return crashed.crash
     except Undecided as doubt:
