@@ -89,7 +89,7 @@ class Pool:
             "PATH": f"/usr/bin:/bin:{POOL_DIR}/bin",
         }
         quiet = subprocess.DEVNULL
-        argv = [self.program(daemon), "-f"]
+        argv = [str(self.program(daemon)), "-f"]
         self._daemon = subprocess.Popen(argv, env=self._env, stdout=quiet, stderr=quiet)
         self._await("the schedd did not start", lambda: self._succeeds("condor_q"))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.dagman.rescue.scenarios import FAILS, FINAL, case_of, chain, outline
-from tests.support import cli_json, first_failure, need, trial_of
+from tests.support import KNOWN, cli_json, first_failure, need, trial_of
 from tornlog.core.errors import Undecided
 from tornlog.core.target import Crash
 from tornlog.dagman.rescue.scenario import Attempt, Harm, Kill, Needs, Node
@@ -73,19 +73,47 @@ def test_each_story_runs_as_written(target, story):
     assert outline(scenario, target.observe(case_of(scenario))) == expected
 
 
-def test_a_real_pool_runs_the_stories_that_need_its_daemons():
+POOL_STORIES = {
+    name: STORIES[name]
+    for name in (
+        "job gets a signal",
+        "wrapper and POST",
+        "held, then released",
+        "held, then removed",
+    )
+} | {
+    "killed": STORIES["killed"],
+    "PROVISIONER": (chain(also=[Node("P", "PROVISIONER", seconds=4)]), ["A B C P -> 0"]),
+}
+FINDINGS = sorted(path.parent for path in KNOWN.glob("rescue/*/finding.json"))
+
+
+@pytest.fixture(scope="module")
+def on_the_real_clock():
+    """These mostly sleep, so they all run at once."""
     pool = need("rescue", "pool")
-    names = ["job gets a signal", "wrapper and POST", "held, then released", "held, then removed"]
-    stories = [STORIES[name] for name in [*names, "killed"]]
-    stories.append((chain(also=[Node("P", "PROVISIONER", seconds=4)]), ["A B C P -> 0"]))
+    need("rescue", "dagman@25.7.2")
 
-    def play(story):
+    def observe(scenario):
         with pool.fresh() as own:
-            seen = own.observe(case_of(story[0]))
-        return outline(story[0], seen), SUITE.explain(case_of(story[0]), seen, pool).difference
+            return own.observe(case_of(scenario))
 
-    with ThreadPoolExecutor(len(stories)) as threads:
-        assert list(threads.map(play, stories)) == [(expected, None) for _, expected in stories]
+    with ThreadPoolExecutor(len(POOL_STORIES) + len(FINDINGS)) as threads:
+        stories = {name: threads.submit(observe, story[0]) for name, story in POOL_STORIES.items()}
+        return stories | {folder: threads.submit(cli_json, "replay", folder) for folder in FINDINGS}
+
+
+@pytest.mark.parametrize("story", POOL_STORIES)
+def test_a_real_pool_runs_the_stories_that_need_its_daemons(on_the_real_clock, story):
+    (scenario, expected), seen = POOL_STORIES[story], on_the_real_clock[story].result()
+    assert outline(scenario, seen) == expected
+    assert SUITE.explain(case_of(scenario), seen, need("rescue", "pool")).difference is None
+
+
+@pytest.mark.parametrize("folder", FINDINGS, ids=lambda folder: folder.name)
+def test_each_known_finding_replays_on_the_real_program(on_the_real_clock, folder):
+    _, report = on_the_real_clock[folder].result()
+    assert [(each["id"], each["known"]) for each in report["findings"]] == [(folder.name, True)]
 
 
 def test_generated_scenarios_on_real_dagman_give_nothing_new():

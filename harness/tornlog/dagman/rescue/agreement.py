@@ -93,7 +93,8 @@ def _quirks_in(scenario: Scenario, run: Run) -> list[Quirk]:
     if aborters and scenario.of_kind("FINAL"):
         # Work that the abort left behind can end the DAG a second time, over the FINAL node.
         endings |= {
-            (status, True) for status in (1, 2, *(courses[n.name].abort_status(n) for n in aborters))
+            (status, True)
+            for status in (1, 2, *(courses[n.name].abort_status(n) for n in aborters))
         }
     expected = min(endings or [model.ending(courses, done, None)])
     if _waits_after_final(model, run):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from tornlog.dagman.rescue.documents import Rescue, newest_rescue
@@ -51,7 +52,7 @@ def _weigh(node: Node, steps: Sequence[Step], always_run_post: bool) -> Try:
         stray = f"ran {', '.join(ran)} and not {', '.join(wanted)}"
     elif ran[-1] == "post" and steps[-1].returned != returned:
         stray = f"gave POST a $RETURN of {steps[-1].returned} and not {returned}"
-    elif any(one.ended > other.began for one, other in zip(steps, steps[1:], strict=False)):
+    elif any(one.ended > other.began for one, other in pairwise(steps)):
         stray = "began a stage before the last one ended"
     result = 0 if skipped else result
     aborts = aborts or (bool(result) and result == node.abort_on and result != REMOVED)

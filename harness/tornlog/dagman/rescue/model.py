@@ -160,7 +160,7 @@ class Model:
         rescues = dict(self.start.rescues)
         if rescue:
             rescues[max(rescues, default=0) + 1] = rescue_bytes(rescue)
-        return Run(self.start, tuple(timed), status, rescues, killed_at)
+        return Run(self.start, tuple(timed), status, rescues, killed_at, (status or 0) > 2)
 
     def _run_nodes(self, before: list[Step]) -> tuple[list[Step], int | None, Rescue | None]:
         done, aborter = set(self.given.done), None

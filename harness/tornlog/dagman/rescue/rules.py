@@ -19,13 +19,29 @@ RunCheck = Callable[[Ledger], Violation | None]
 RUN_CHECKS: list[RunCheck] = []
 
 
+class _Ledgers:
+    """Every rule asks about the same observation in turn, so the last one's ledgers are kept."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Case | None, History, list[Ledger]] = (None, (), [])
+
+    def of(self, case: Case, seen: History) -> list[Ledger]:
+        last = self._last
+        if last[0] is not case or last[1] is not seen:
+            scenario = scenario_in(case.truth)
+            last = self._last = (case, seen, [Ledger(scenario, run) for run in seen])
+        return last[2]
+
+
+_LEDGERS = _Ledgers()
+
+
 def _rule(applies: Callable[[Ledger], object]) -> Callable[[RunCheck], Rule[History]]:
     """Make a rule of a check on one run. It applies to a case if it applies to any of its runs."""
 
     def make(check: RunCheck) -> Rule[History]:
         def ledgers(case: Case, seen: History) -> list[tuple[int, Ledger]]:
-            scenario = scenario_in(case.truth)
-            every = enumerate((Ledger(scenario, run) for run in seen), 1)
+            every = enumerate(_LEDGERS.of(case, seen), 1)
             return [(number, ledger) for number, ledger in every if applies(ledger)]
 
         def check_runs(case: Case, seen: History) -> Violation | None:
@@ -185,12 +201,12 @@ def rescue_is_exact(ledger: Ledger) -> Violation | None:
     if not written.well_formed:
         return Violation("a well-formed rescue file", "a line of it is not", "malformed")
     jobs = {node.name for node in ledger.scenario.of_kind("JOB")}
-    most = least = ledger.succeeded_at.keys() & jobs
+    most = least = frozenset(ledger.succeeded_at.keys() & jobs)
     if ledger.cut_short:
         # A success may have come too late to be noticed, but not if a child then started.
         started = (ledger.scenario.node(step.node) for step in run.steps)
         parents = () if run.log_harmed else (name for node in started for name in node.parents)
-        least = ledger.given.done.union(parents) & most if ledger.given.well_formed else set()
+        least = ledger.given.done.union(parents) & most if ledger.given.well_formed else frozenset()
     if extra := written.done - most - {n.name for n in ledger.scenario.of_kind("PROVISIONER")}:
         return Violation(f"DONE: {listed(most)}", f"{listed(extra)} is DONE too", "extra")
     if missing := least - written.done:

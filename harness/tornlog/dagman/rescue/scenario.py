@@ -1,7 +1,7 @@
 """A scenario: a DAG, the outcome of each attempt at each node, and what befalls DAGMan."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -141,7 +141,7 @@ def truth_of(scenario: Scenario) -> dict[str, Any]:
 def scenario_in(truth: Mapping[str, Any]) -> Scenario:
     def node(fields: dict[str, Any]) -> Node:
         attempts = tuple(Attempt(**attempt) for attempt in fields["attempts"])
-        return Node(**fields | {"parents": tuple(fields["parents"]), "attempts": attempts})
+        return replace(Node(**fields), parents=tuple(fields["parents"]), attempts=attempts)
 
     def harm(fields: dict[str, Any] | None) -> Harm | None:
         return Harm(**fields) if fields else None

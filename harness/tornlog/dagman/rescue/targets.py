@@ -35,7 +35,7 @@ _STAND_IN = {
 }
 _LEFT_OUT = {
     Needs.POOL: "PROVISIONER nodes are left out: only the target `pool` has a queue for them",
-    Needs.SCHEDD: "kills are left out: recovery needs a schedd, from `tornlog targets install pool`",
+    Needs.SCHEDD: "kills are left out: they need a schedd; run `tornlog targets install pool`",
 }
 
 
@@ -126,7 +126,8 @@ def _locate_dagman(spec: TargetSpec) -> Dagman:
         modes=modes,
         left_out=tuple(why for needs, why in _LEFT_OUT.items() if needs not in modes),
         jobs_per_core=3,
-        shrink_steps=150,
+        case_seconds=0.5,
+        shrink_steps=80,
     )
 
 
@@ -145,7 +146,8 @@ def _locate_pool(spec: TargetSpec) -> WholePool:
 def _locate_model(spec: TargetSpec) -> ModelTarget:
     if spec.argument:
         raise BadInput(f"{spec.text}: the model has no versions to choose from")
-    return ModelTarget(name="model", version=".".join(map(str, DECLARED[-1])), real=False)
+    version = ".".join(map(str, DECLARED[-1]))
+    return ModelTarget(name="model", version=version, real=False, shrink_steps=300)
 
 
 TARGETS: tuple[TargetKind[History], ...] = (

@@ -198,7 +198,9 @@ class Conductor(ABC):
         else:
             node, retry, *rest = call.arguments
             attempt = self.attempt(node, int(retry))
-            code = attempt.pre if call.name == "pre" else int([attempt.post, *rest[1:]][-1])
+            code = attempt.pre if call.name == "pre" else attempt.post
+            if len(rest) > 1:  # It has read the job's own exit code from a file.
+                code = int(rest[1])
             returned = int(rest[0]) if rest else None
             step = Step(node, call.name, int(retry), code, returned=returned)
             self.begin(step, lambda: call.answer(code), call)

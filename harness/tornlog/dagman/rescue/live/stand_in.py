@@ -57,7 +57,8 @@ class StandIn(Conductor):
 
     def launch(self, env: Mapping[str, str] | None = None) -> None:
         # condor_submit_dag is what reads a DAG's CONFIG line, and it passes the file on like this.
-        config = {"_CONDOR_DAGMAN_CONFIG_FILE": str(path) for path in FOLDER.glob(CONFIG)}
+        path = FOLDER / CONFIG
+        config = {"_CONDOR_DAGMAN_CONFIG_FILE": str(path)} if path.exists() else {}
         self._dagman = subprocess.Popen(
             self._command,
             cwd=FOLDER,
