@@ -3,13 +3,13 @@ so the model follows each node by itself, and then checks the status and the res
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from tornlog.core.case import Case
 from tornlog.core.rules import Violation
 from tornlog.core.suite import Explanation
 from tornlog.core.target import Crash, Target, release_of
-from tornlog.dagman.rescue.documents import Rescue, newest_rescue
+from tornlog.dagman.rescue.documents import Rescue
 from tornlog.dagman.rescue.history import History, Run, Step
 from tornlog.dagman.rescue.ledger import Ledger
 from tornlog.dagman.rescue.model import Course, Model
@@ -65,54 +65,96 @@ def _summary(status: int | None, rescue: Rescue | None) -> str:
     return f"status {status}, DONE {listed(rescue.done)}, RETRY {retries}"
 
 
+@dataclass
+class _Followed:
+    """What the model makes of a run's steps."""
+
+    courses: dict[str, Course] = field(default_factory=dict)
+    done: set[str] = field(default_factory=set)
+    futile: set[str] = field(default_factory=set)
+    aborters: list[Node] = field(default_factory=list)
+    quirks: list[Quirk] = field(default_factory=list)
+    stopped: bool = False
+    """Whether some node stopped short, at a point that only timing decides."""
+
+
+def _follow_nodes(model: Model, run: Run) -> _Followed:
+    nodes = [*model.scenario.of_kind("JOB"), *model.scenario.of_kind("FINAL")]
+    taken = {node.name: _follow(model, node, run) for node in nodes}
+    ended = {name: course for name, (course, whole) in taken.items() if whole}
+    aborters = [node for node in nodes if node.name in ended and ended[node.name].aborts]
+    found = _Followed({}, set(model.given.done), model.futile(ended), aborters)
+    found.quirks += [Quirk.DONE_PROVISIONER_BLOCKS_RERUN] * model.is_blocked
+    for node in nodes:
+        course = taken[node.name][0]
+        if not model.is_due(node, found.done):
+            if any(step.node == node.name for step in run.steps):
+                raise _Differs(f"{node.name} does not run", "it ran", "ran")
+            continue
+        found.courses[node.name] = course
+        if node.name in ended:
+            found.done |= set() if course.code else {node.name}
+            found.quirks += course.quirks
+            continue
+        found.stopped = True
+        if node.name in found.futile:
+            found.quirks.append(Quirk.FAILURE_UNDOES_DESCENDANTS)
+        elif run.killed_at and model.scenario.of_kind("PROVISIONER") and node.kind == "JOB":
+            found.quirks.append(Quirk.DONE_PROVISIONER_BLOCKS_RERUN)
+        elif not aborters:
+            raise _Differs(f"{node.name}: {_told(course.steps)}", "fewer steps", "stopped")
+    return found
+
+
+def _status_quirks(model: Model, run: Run, found: _Followed) -> list[Quirk]:
+    courses, aborters = found.courses, found.aborters
+    endings = {model.ending(courses, found.done, aborter) for aborter in aborters}
+    endings = endings or {model.ending(courses, found.done, None)}
+    status, rescued = min(endings)
+    if aborters and model.scenario.of_kind("FINAL"):
+        # Work that the abort left behind can end the DAG a second time, over the FINAL node.
+        statuses = (1, 2, *(courses[node.name].abort_status(node) for node in aborters))
+        endings |= {(status, True) for status in statuses}
+    if Quirk.SECOND_POST_STALLS in found.quirks and run.status is None:
+        return []
+    if _waits_after_final(model, run):
+        return [Quirk.WAITS_AFTER_RECOVERED_FINAL]
+    if (run.status, bool(run.written)) in endings:
+        return _requeue_quirks(run)
+    if _service_miscounted(model, run):
+        return [Quirk.SERVICE_MISCOUNT_FAILS_DAG]
+    expected = f"status {status} and {'a' if rescued else 'no'} rescue file"
+    raise _Differs(expected, _summary(run.status, Ledger(model.scenario, run).written), "status")
+
+
+def _rescue_quirks(model: Model, run: Run, found: _Followed) -> list[Quirk]:
+    scenario, done = model.scenario, found.done
+    if not (written := Ledger(scenario, run).written):
+        return []
+    if found.aborters or found.stopped:
+        # What is found finished at that point, and how far retries have got, is up to timing.
+        done = done & (written.done | model.given.done)
+    undone = found.futile & done - written.done
+    rescue, quirks = model.rescue(found.courses, done - undone)
+    if (found.aborters or found.stopped) and not scenario.reset_retries:
+        rescue = replace(rescue, retries=written.retries)
+    if _of_jobs(rescue, scenario) != _of_jobs(written, scenario):
+        raise _Differs(_summary(run.status, rescue), _summary(run.status, written), "rescue")
+    return [Quirk.FAILURE_UNDOES_DESCENDANTS] * bool(undone) + quirks
+
+
 def _quirks_in(scenario: Scenario, run: Run) -> list[Quirk]:
     """Raises `_Differs`."""
     model = Model(scenario, run.start)
     if run.log_harmed or not model.given.well_formed:
         return _quirks_in_doubt(scenario, run)
-    nodes = [*scenario.of_kind("JOB"), *scenario.of_kind("FINAL")]
-    followed = {node.name: _follow(model, node, run) for node in nodes}
-    aborters = [n for n in nodes if followed[n.name][0].aborts and followed[n.name][1]]
-    written = newest_rescue(run.rescues, scenario) if run.written else None
-    futile = model.futile({name: course for name, (course, whole) in followed.items() if whole})
-    done, courses, undone = set(model.given.done), {}, False
-    for node in nodes:
-        (course, whole), due = followed[node.name], model.is_due(node, done)
-        if not due and any(step.node == node.name for step in run.steps):
-            raise _Differs(f"{node.name} does not run", "it ran", "ran")
-        if due and not whole and not aborters:
-            if node.name not in futile:
-                raise _Differs(f"{node.name}: {_told(course.steps)}", "fewer steps", "stopped")
-            undone = True
-        if due:
-            courses[node.name] = course
-            done |= {node.name} if whole and not course.code else set()
-    quirks = [Quirk.DONE_PROVISIONER_BLOCKS_RERUN] * model.is_blocked
-    quirks += [q for name, course in courses.items() for q in course.quirks if followed[name][1]]
-    endings = {model.ending(courses, done, aborter) for aborter in aborters}
-    if aborters and scenario.of_kind("FINAL"):
-        # Work that the abort left behind can end the DAG a second time, over the FINAL node.
-        endings |= {
-            (status, True)
-            for status in (1, 2, *(courses[n.name].abort_status(n) for n in aborters))
-        }
-    expected = min(endings or [model.ending(courses, done, None)])
-    if _waits_after_final(model, run):
-        quirks.append(Quirk.WAITS_AFTER_RECOVERED_FINAL)
-    elif (run.status, bool(written)) not in {expected, *endings}:
-        told = f"status {expected[0]} and {'a' if expected[1] else 'no'} rescue file"
-        raise _Differs(told, _summary(run.status, written), "status")
-    if written:
-        undone = undone or bool(futile & done - written.done)
-        # What an abort finds finished, and how far retries have got, is a matter of timing.
-        done -= (done - model.given.done if aborters else set()) - written.done
-        rescue, spent = model.rescue(courses, done - (futile - written.done))
-        if aborters and not scenario.reset_retries:
-            rescue = replace(rescue, retries=written.retries)
-        if _of_jobs(rescue, scenario) != _of_jobs(written, scenario):
-            raise _Differs(_summary(run.status, rescue), _summary(run.status, written), "rescue")
-        quirks += spent
-    return [Quirk.FAILURE_UNDOES_DESCENDANTS] * undone + quirks + _requeue_quirks(run)
+    found = _follow_nodes(model, run)
+    return found.quirks + _status_quirks(model, run, found) + _rescue_quirks(model, run, found)
+
+
+def _service_miscounted(model: Model, run: Run) -> bool:
+    has_service = bool(model.scenario.of_kind("SERVICE"))
+    return has_service and run.status == 1 and bool(run.written) and "is fatal" in run.complaint
 
 
 def _waits_after_final(model: Model, run: Run) -> bool:
@@ -161,7 +203,10 @@ def _crash_quirk(scenario: Scenario, crash: Crash) -> Quirk | None:
     )
     if "_finalNodeRun" in crash.tag and can_abort:
         return Quirk.SUCCESS_DURING_FINAL_CRASHES
-    if re.search(r"(GetQueuedJobs\(\)|_queuedNodeJobProcs) >= ", crash.tag) and harms:
+    if (
+        re.search(r"(GetQueuedJobs\(\)|_queuedNodeJobProcs|_numNodesSubmitted) >= ", crash.tag)
+        and harms
+    ):
         return Quirk.LOST_SUBMIT_EVENT_CRASHES
     if crash.tag == "(false)" and "duplicate-record" in harms:
         return Quirk.REPEATED_EVENT_CRASHES

@@ -61,6 +61,9 @@ class Model:
             return Course(retry=retry)
         if node.post and self.scenario.always_run_post and code != node.abort_on:
             course = self._after_job(node, retry, SKIPPED, 0)
+            used = self.start.used.get(node.name, 0)
+            if any(not node.attempt(used + earlier).pre for earlier in range(retry)):
+                return Course(course.steps[:1], 1, retry, False, (Quirk.SECOND_POST_STALLS,))
             if node.noop:
                 return Course(course.steps[:1], 1, retry, True, (Quirk.SKIPPED_NOOP_ENDS_DAG,))
             return course
@@ -175,6 +178,7 @@ class Model:
                     aborter = node if course.aborts else aborter
                     done |= set() if course.code else {node.name}
         status, rescued = self.ending(courses, done, aborter)
-        waits = self.final_submitted(before)
+        stalls = any(Quirk.SECOND_POST_STALLS in course.quirks for course in courses.values())
+        waits = stalls or self.final_submitted(before)
         rescue = self.rescue(courses, done - self.futile(courses))[0] if rescued or waits else None
         return steps, None if waits else status, rescue

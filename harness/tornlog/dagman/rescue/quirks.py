@@ -12,6 +12,8 @@ class Quirk(StrEnum):
     FAILURE_UNDOES_DESCENDANTS = "failure-undoes-descendants"
     SKIPPED_NOOP_ENDS_DAG = "skipped-noop-ends-dag"
     DONE_PROVISIONER_BLOCKS_RERUN = "done-provisioner-blocks-rerun"
+    SERVICE_MISCOUNT_FAILS_DAG = "service-miscount-fails-dag"
+    SECOND_POST_STALLS = "second-post-stalls"
     NUL_STALLS_LOG_READER = "nul-stalls-log-reader"
     REPEATED_EVENT_CRASHES = "repeated-event-crashes"
     SUCCESS_DURING_FINAL_CRASHES = "success-during-final-crashes"
@@ -49,7 +51,15 @@ SUMMARIES: dict[str, str] = {
     ),
     Quirk.DONE_PROVISIONER_BLOCKS_RERUN: (
         "The rescue file marks a finished PROVISIONER node DONE. No rerun then starts it or any "
-        "JOB node, so the DAG can never complete."
+        "JOB node, so the DAG can never complete. Recovery from a kill stops in the same way."
+    ),
+    Quirk.SERVICE_MISCOUNT_FAILS_DAG: (
+        "DAGMan can miscount idle jobs when there is a SERVICE node, most often after a kill. It "
+        "then exits 1 with a rescue file, although the DAG succeeded."
+    ),
+    Quirk.SECOND_POST_STALLS: (
+        "With DAGMAN_ALWAYS_RUN_POST, a retry whose PRE script fails logs its POST script under "
+        "the last attempt's job. DAGMan drops that as a repeat, and waits for ever."
     ),
     Quirk.NUL_STALLS_LOG_READER: (
         "NULs in the node log can stop a recovering DAGMan from reading any later event. It "
