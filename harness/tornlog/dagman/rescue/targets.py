@@ -81,7 +81,6 @@ class Dagman(_Live):
     installation: Installation
     pool: Installation | None
     """Supplies the schedd that a restarted DAGMan needs."""
-    left_out: tuple[str, ...] = ()
 
     def observe(self, case: Case) -> History | Crash:
         scenario = scenario_in(case.truth)
