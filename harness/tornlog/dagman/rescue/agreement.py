@@ -175,24 +175,32 @@ def _requeue_quirks(run: Run) -> list[Quirk]:
     return [Quirk.REQUEUED_AFTER_ABORT] if run.requeued else []
 
 
+def _cause_of_wait(scenario: Scenario, run: Run) -> Quirk | None:
+    harm = run.start.kill.log_harm if run.start.kill and run.log_harmed else None
+    if run.status is not None:
+        return None
+    if _waits_after_final(Model(scenario, run.start), run):
+        return Quirk.WAITS_AFTER_RECOVERED_FINAL
+    if scenario.always_run_post and "post script count > 1" in run.complaint:
+        return Quirk.SECOND_POST_STALLS
+    if harm and harm.kind == "zero-block":
+        return Quirk.NUL_STALLS_LOG_READER
+    if harm and harm.kind == "truncate" and "failure to read job log" in run.complaint:
+        return Quirk.TORN_EVENT_HIDES_NEXT
+    return None
+
+
 def _quirks_in_doubt(scenario: Scenario, run: Run) -> list[Quirk]:
     """The model does not say what DAGMan salvages from damage. It allows whatever the rules do."""
     steps = tuple(replace(step, hidden_code=0) for step in run.steps)
-    waits = _waits_after_final(Model(scenario, run.start), run)
-    harm = run.start.kill and run.start.kill.log_harm
-    stalls = run.status is None and run.log_harmed and bool(harm and harm.kind == "zero-block")
-    excused = replace(run, steps=steps, requeued=None, status=1 if waits or stalls else run.status)
+    wait = _cause_of_wait(scenario, run)
+    excused = replace(run, steps=steps, requeued=None, status=1 if wait else run.status)
     for check in RUN_CHECKS:
         if violation := check(Ledger(scenario, excused)):
             raise _Differs(violation.expected, violation.got, violation.tag)
     tries = (one for tries in Ledger(scenario, run).tries.values() for one in tries)
     lost = any(one.result == 0 and any(step.hidden_code for step in one.steps) for one in tries)
-    taken = {
-        Quirk.WAITS_AFTER_RECOVERED_FINAL: waits,
-        Quirk.NUL_STALLS_LOG_READER: stalls,
-        Quirk.TRUSTS_LOST_EXIT_CODE: lost,
-    }
-    return [quirk for quirk in taken if taken[quirk]] + _requeue_quirks(run)
+    return ([wait] if wait else []) + [Quirk.TRUSTS_LOST_EXIT_CODE] * lost + _requeue_quirks(run)
 
 
 def _crash_quirk(scenario: Scenario, crash: Crash) -> Quirk | None:

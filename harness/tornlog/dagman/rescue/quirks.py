@@ -14,6 +14,7 @@ class Quirk(StrEnum):
     DONE_PROVISIONER_BLOCKS_RERUN = "done-provisioner-blocks-rerun"
     SERVICE_MISCOUNT_FAILS_DAG = "service-miscount-fails-dag"
     SECOND_POST_STALLS = "second-post-stalls"
+    TORN_EVENT_HIDES_NEXT = "torn-event-hides-next"
     NUL_STALLS_LOG_READER = "nul-stalls-log-reader"
     REPEATED_EVENT_CRASHES = "repeated-event-crashes"
     SUCCESS_DURING_FINAL_CRASHES = "success-during-final-crashes"
@@ -60,6 +61,10 @@ SUMMARIES: dict[str, str] = {
     Quirk.SECOND_POST_STALLS: (
         "With DAGMAN_ALWAYS_RUN_POST, a retry whose PRE script fails logs its POST script under "
         "the last attempt's job. DAGMan drops that as a repeat, and waits for ever."
+    ),
+    Quirk.TORN_EVENT_HIDES_NEXT: (
+        "DAGMan appends to a node log that ends in a torn event, and then skips the two as one. "
+        "If the new event was a POST script's end, it waits for that for ever."
     ),
     Quirk.NUL_STALLS_LOG_READER: (
         "NULs in the node log can stop a recovering DAGMan from reading any later event. It "
