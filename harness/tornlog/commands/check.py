@@ -1,6 +1,7 @@
 """`tornlog check`: tell a file's format from its content, and have that format diagnose it."""
 
 import contextlib
+import re
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
@@ -36,6 +37,9 @@ def detect_format(path: Path) -> FileFormat:
     likeness, name = max((format_named(name).likeness(head), name) for name in FORMATS)
     if likeness >= LIKENESS_MIN:
         return format_named(name)
+    for format in map(format_named, FORMATS):
+        if format.usual_name and re.fullmatch(format.usual_name, path.name):
+            return format
     if not head:
         why = "the file is empty"
     elif head.startswith(b"\x1f\x8b"):

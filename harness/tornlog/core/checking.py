@@ -47,6 +47,8 @@ class FileFormat:
     likeness: Callable[[bytes], float]
     """From 0 to 1: how much a file's first bytes, damaged or not, look like this format."""
     diagnose: Callable[[Path, CheckOptions], Diagnosis]
+    usual_name: str | None = None
+    """A pattern for the whole file name. It decides only where the content tells nothing."""
 
 
 class CheckedFile(NamedTuple):
