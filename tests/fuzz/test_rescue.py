@@ -21,3 +21,8 @@ def dagman():
 @settings(max_examples=max(settings().max_examples // 10, 10))
 def test_real_dagman_recovers_from_failures_kills_and_damage(dagman, case):
     assert_holds(case, dagman)
+
+
+@given(case=damaged(cases_of("rescue")))
+def test_the_model_keeps_the_promises_except_by_its_quirks(case):
+    assert_holds(case, "model")

@@ -6,10 +6,10 @@ import pytest
 
 from tests.dagman.rescue.scenarios import FAILS, FINAL, case_of, chain
 from tests.support import first_failure, need, trial_of
-from tornlog.core.target import Target
+from tornlog.core.target import Crash, Target
 from tornlog.dagman.rescue.history import play
 from tornlog.dagman.rescue.model import Model
-from tornlog.dagman.rescue.scenario import Attempt, Kill, Node, scenario_in
+from tornlog.dagman.rescue.scenario import Attempt, Harm, Kill, Node, Scenario, scenario_in
 from tornlog.dagman.rescue.suite import SUITE
 from tornlog.engine.judge import Judge
 
@@ -76,6 +76,15 @@ def renumbering(run):
     return replace(run, rescues={number + 1: data for number, data in run.rescues.items()})
 
 
+def submitting(change):
+    return editing(lambda run: replace(run, submitted=tuple(change(run.submitted))))
+
+
+def ignoring_aborts(scenario, start):
+    return misreading(abort_on=None)(scenario, start)
+
+
+ABORTING = Scenario((Node("Z", abort_on=1, attempts=(FAILS,)), *chain().nodes))
 KEEP = {"reset_retries": False}
 LOST = Attempt(job=3, code_lost=True)
 WRONG = [
@@ -85,6 +94,8 @@ WRONG = [
     ("done-never-reruns", chain(FAILS), ignoring_rescue_files),
     ("parents-first", chain(FAILS), misreading(parents=())),
     ("parents-first", chain(also=[FINAL]), editing(final_first)),
+    ("parents-first", ABORTING, ignoring_aborts),
+    ("parents-first", chain(also=[Node("P", "PROVISIONER")]), submitting(reversed)),
     ("held-is-recoverable", chain(Attempt(hold="released")), only_steps(lambda s: s.began < 5)),
     ("retries-counted", chain(FAILS, FAILS, retries=1), misreading(retries=2)),
     ("retries-counted", chain(FAILS, FAILS, retries=2), misreading(retries=1)),
@@ -132,10 +143,42 @@ def test_generated_scenarios_find_wrong_dagmans(execute):
     assert first_failure(trial_of("rescue", Wrong(execute=execute)), 300) is not None
 
 
-def test_a_known_quirk_does_not_hide_a_new_fault_in_the_same_case():
+def reversing_time(run):
+    steps = (replace(s, began=100 - s.ended, ended=100 - s.began) for s in run.steps)
+    return replace(run, steps=tuple(steps))
+
+
+@pytest.mark.parametrize(
+    "execute", [rewriting(b"DONE A\n", b""), editing(reversing_time), editing(renumbering)]
+)
+def test_a_known_quirk_does_not_hide_a_new_fault_in_the_same_case(execute):
     case = case_of(chain(LOST, also=[Node("D", attempts=(FAILS,))]))
     assert Judge(SUITE, Wrong(execute=right))(case).failure.quirk == "trusts-lost-exit-code"
-    assert Judge(SUITE, Wrong(execute=rewriting(b"DONE A\n", b"")))(case).failure.quirk is None
+    assert Judge(SUITE, Wrong(execute=execute))(case).failure.quirk is None
+
+
+@pytest.mark.parametrize(
+    ("tag", "place", "quirks"),
+    [
+        ("(false)", "dag.cpp, after duplicate-record in", ("repeated-event-crashes",)),
+        ("(false)", "dag.cpp, with", ()),
+        ("(false)", "node.cpp, after duplicate-record in", ()),
+        ("(! _finalNodeRun)", "dag.cpp, with", ()),
+    ],
+)
+def test_a_crash_is_known_only_where_its_cause_was_present(tag, place, quirks):
+    case = case_of(chain(settings={"kills": (Kill(99, Harm("duplicate-record")),)}))
+    crash = Crash(tag, f"Assertion ERROR on {tag}, in {place} the node log")
+    assert SUITE.explain(case, crash, Wrong(execute=right)).quirks == quirks
+
+
+def test_a_wait_is_not_put_down_to_a_final_node_that_was_not_due():
+    def stuck_after_a(run):
+        return replace(run, steps=run.steps[:1], status=None)
+
+    settings = {"kills": (Kill(2, Harm("emptied")),)}
+    case = case_of(chain(also=[replace(FINAL, noop=True)], settings=settings))
+    assert Judge(SUITE, Wrong(execute=editing(stuck_after_a)))(case).failure.quirk is None
 
 
 def test_the_model_breaks_no_rule_except_by_its_quirks():

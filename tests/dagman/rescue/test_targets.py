@@ -127,6 +127,14 @@ def test_an_old_release_fails_its_assertion_when_a_service_node_ends_early():
     assert "Assertion" in crash.detail
 
 
+def test_a_kill_in_the_retry_after_a_failed_pre_script_is_the_known_quirk():
+    need("rescue", "pool")
+    settings = {"kills": (Kill(5),)}
+    scenario = chain(Attempt(pre=1), Attempt(pre=1), pre=True, retries=2, settings=settings)
+    with need("rescue", "dagman@25.7.2") as dagman:
+        assert Judge(SUITE, dagman)(case_of(scenario)).failure.quirk == "forgets-failed-pre"
+
+
 def test_the_stand_in_declines_what_it_cannot_carry():
     dagman = replace(need("rescue", "dagman"), pool=None, modes=(Needs.NOTHING,))
     for scenario, reason in [

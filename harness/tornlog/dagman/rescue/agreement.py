@@ -1,14 +1,21 @@
 """Whether a real run is one that the model allows. DAGMan may order independent work as it likes,
 so the model follows each node by itself, and then checks the status and the rescue file."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from tornlog.core.case import Case
 from tornlog.core.rules import Violation
 from tornlog.core.suite import Explanation
 from tornlog.core.target import Crash, Target, release_of
+from tornlog.dagman.rescue.causes import (
+    cause_of_crash,
+    cause_of_wait,
+    excuses,
+    lost_count_in_mid_attempt,
+    service_miscounted,
+    waits_after_final,
+)
 from tornlog.dagman.rescue.documents import Rescue
 from tornlog.dagman.rescue.history import History, Run, Step
 from tornlog.dagman.rescue.ledger import Ledger
@@ -92,6 +99,8 @@ def _follow_nodes(model: Model, run: Run) -> _Followed:
                 raise _Differs(f"{node.name} does not run", "it ran", "ran")
             continue
         found.courses[node.name] = course
+        if run.killed_at and lost_count_in_mid_attempt(run, node.name):
+            found.quirks.append(Quirk.FORGETS_FAILED_PRE)
         if node.name in ended:
             found.done |= set() if course.code else {node.name}
             found.quirks += course.quirks
@@ -117,11 +126,11 @@ def _status_quirks(model: Model, run: Run, found: _Followed) -> list[Quirk]:
         endings |= {(status, True) for status in statuses}
     if Quirk.SECOND_POST_STALLS in found.quirks and run.status is None:
         return []
-    if _waits_after_final(model, run):
+    if waits_after_final(model, run):
         return [Quirk.WAITS_AFTER_RECOVERED_FINAL]
     if (run.status, bool(run.written)) in endings:
         return _requeue_quirks(run)
-    if _service_miscounted(model, run):
+    if service_miscounted(model, run):
         return [Quirk.SERVICE_MISCOUNT_FAILS_DAG]
     expected = f"status {status} and {'a' if rescued else 'no'} rescue file"
     raise _Differs(expected, _summary(run.status, Ledger(model.scenario, run).written), "status")
@@ -149,19 +158,17 @@ def _quirks_in(scenario: Scenario, run: Run) -> list[Quirk]:
     if run.log_harmed or not model.given.well_formed:
         return _quirks_in_doubt(scenario, run)
     found = _follow_nodes(model, run)
-    return found.quirks + _status_quirks(model, run, found) + _rescue_quirks(model, run, found)
+    quirks = found.quirks + _status_quirks(model, run, found) + _rescue_quirks(model, run, found)
+    _require_rules(Ledger(scenario, run), quirks)
+    return quirks
 
 
-def _service_miscounted(model: Model, run: Run) -> bool:
-    has_service = bool(model.scenario.of_kind("SERVICE"))
-    return has_service and run.status == 1 and bool(run.written) and "is fatal" in run.complaint
-
-
-def _waits_after_final(model: Model, run: Run) -> bool:
-    """A FINAL node's submit is not seen if it is NOOP, and on a pool its job starts later."""
-    unseen = any(node.noop for node in model.scenario.of_kind("FINAL"))
-    submitted = unseen or model.final_submitted(run.steps)
-    return run.status is None and run.killed_at is not None and submitted
+def _require_rules(ledger: Ledger, quirks: Sequence[Quirk] = ()) -> None:
+    """So that a quirk never hides a failure of another kind."""
+    for rule, check in RUN_CHECKS.items():
+        violation = check(ledger)
+        if violation and not any(excuses(quirk, rule, violation.tag) for quirk in quirks):
+            raise _Differs(violation.expected, violation.got, violation.tag)
 
 
 def _of_jobs(rescue: Rescue | None, scenario: Scenario) -> Rescue | None:
@@ -175,57 +182,22 @@ def _requeue_quirks(run: Run) -> list[Quirk]:
     return [Quirk.REQUEUED_AFTER_ABORT] if run.requeued else []
 
 
-def _cause_of_wait(scenario: Scenario, run: Run) -> Quirk | None:
-    harm = run.start.kill.log_harm if run.start.kill and run.log_harmed else None
-    if run.status is not None:
-        return None
-    if _waits_after_final(Model(scenario, run.start), run):
-        return Quirk.WAITS_AFTER_RECOVERED_FINAL
-    if scenario.always_run_post and "post script count > 1" in run.complaint:
-        return Quirk.SECOND_POST_STALLS
-    if harm and harm.kind == "zero-block":
-        return Quirk.NUL_STALLS_LOG_READER
-    if harm and harm.kind == "truncate" and "failure to read job log" in run.complaint:
-        return Quirk.TORN_EVENT_HIDES_NEXT
-    return None
-
-
 def _quirks_in_doubt(scenario: Scenario, run: Run) -> list[Quirk]:
     """The model does not say what DAGMan salvages from damage. It allows whatever the rules do."""
     steps = tuple(replace(step, hidden_code=0) for step in run.steps)
-    wait = _cause_of_wait(scenario, run)
+    wait = cause_of_wait(scenario, run)
     excused = replace(run, steps=steps, requeued=None, status=1 if wait else run.status)
-    for check in RUN_CHECKS:
-        if violation := check(Ledger(scenario, excused)):
-            raise _Differs(violation.expected, violation.got, violation.tag)
+    _require_rules(Ledger(scenario, excused))
     tries = (one for tries in Ledger(scenario, run).tries.values() for one in tries)
     lost = any(one.result == 0 and any(step.hidden_code for step in one.steps) for one in tries)
     return ([wait] if wait else []) + [Quirk.TRUSTS_LOST_EXIT_CODE] * lost + _requeue_quirks(run)
-
-
-def _crash_quirk(scenario: Scenario, crash: Crash) -> Quirk | None:
-    """Whether these assertions fail depends on timing, so the model allows and never does it."""
-    harms = {kill.log_harm.kind for kill in scenario.kills if kill and kill.log_harm}
-    can_abort = any(scenario.kills) or any(
-        node.abort_on or (node.noop and scenario.always_run_post) for node in scenario.nodes
-    )
-    if "_finalNodeRun" in crash.tag and can_abort:
-        return Quirk.SUCCESS_DURING_FINAL_CRASHES
-    if (
-        re.search(r"(GetQueuedJobs\(\)|_queuedNodeJobProcs|_numNodesSubmitted) >= ", crash.tag)
-        and harms
-    ):
-        return Quirk.LOST_SUBMIT_EVENT_CRASHES
-    if crash.tag == "(false)" and "duplicate-record" in harms:
-        return Quirk.REPEATED_EVENT_CRASHES
-    return None
 
 
 def explain(case: Case, seen: History | Crash, target: Target[History]) -> Explanation:
     declared = release_of(target.version) in DECLARED
     scenario, quirks = scenario_in(case.truth), list[Quirk]()
     if isinstance(seen, Crash):
-        if quirk := _crash_quirk(scenario, seen):
+        if quirk := cause_of_crash(scenario, seen):
             return Explanation(None, (quirk,), declared)
         return Explanation(Violation("no crash", seen.tag, seen.tag), (), declared)
     for number, run in enumerate(seen, 1):

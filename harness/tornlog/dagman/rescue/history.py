@@ -56,6 +56,8 @@ class Run:
     """Whether the schedd started DAGMan again after it exited. None with no schedd to do so."""
     complaint: str = ""
     """The first error in DAGMan's own log."""
+    submitted: tuple[str, ...] = ()
+    """The node of each submit event in the node log. A job may be removed before it starts."""
 
     @property
     def written(self) -> list[int]:

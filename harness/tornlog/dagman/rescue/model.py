@@ -163,7 +163,9 @@ class Model:
         rescues = dict(self.start.rescues)
         if rescue:
             rescues[max(rescues, default=0) + 1] = rescue_bytes(rescue)
-        return Run(self.start, tuple(timed), status, rescues, killed_at, (status or 0) > 2)
+        submitted = tuple(step.node for step in steps if step.stage == "job")
+        requeued = (status or 0) > 2
+        return Run(self.start, tuple(timed), status, rescues, killed_at, requeued, "", submitted)
 
     def _run_nodes(self, before: list[Step]) -> tuple[list[Step], int | None, Rescue | None]:
         done, aborter = set(self.given.done), None

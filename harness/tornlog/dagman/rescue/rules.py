@@ -16,7 +16,7 @@ from tornlog.dagman.rescue.ledger import Ledger, Try
 from tornlog.dagman.rescue.scenario import Node, scenario_in
 
 RunCheck = Callable[[Ledger], Violation | None]
-RUN_CHECKS: list[RunCheck] = []
+RUN_CHECKS: dict[str, RunCheck] = {}
 
 
 class _Ledgers:
@@ -50,8 +50,8 @@ def _rule(applies: Callable[[Ledger], object]) -> Callable[[RunCheck], Rule[Hist
                     return replace(violation, got=f"in run {number}, {violation.got}")
             return None
 
-        RUN_CHECKS.append(lambda ledger: check(ledger) if applies(ledger) else None)
         name, promise = check.__name__.replace("_", "-"), " ".join((check.__doc__ or "").split())
+        RUN_CHECKS[name] = lambda ledger: check(ledger) if applies(ledger) else None
         return Rule(name, promise, lambda case, seen: bool(ledgers(case, seen)), check_runs)
 
     return make
@@ -79,9 +79,37 @@ def done_never_reruns(ledger: Ledger) -> Violation | None:
     return None
 
 
+def _ahead_of_provisioner(ledger: Ledger) -> Violation | None:
+    waiting = {node.name for node in ledger.scenario.of_kind("PROVISIONER")} - ledger.given.done
+    for name in ledger.run.submitted if not ledger.in_doubt else ():
+        waiting.discard(name)
+        if waiting and ledger.scenario.node(name).kind == "JOB":
+            return Violation("the PROVISIONER goes first", f"{name} was submitted", "provisioner")
+    return None
+
+
+def _past_abort(ledger: Ledger) -> Violation | None:
+    """News of an abort takes time, so two generations may start after it, but not a third."""
+    aborts = (one for tries in ledger.tries.values() for one in tries if one.aborts)
+    aborted_at = min((one.steps[-1].ended for one in aborts), default=None)
+    if aborted_at is None or ledger.in_doubt:
+        return None
+    generations: dict[str, int] = {}
+    for node in ledger.scenario.of_kind("JOB"):
+        tries = ledger.tries[node.name]
+        late = bool(tries) and tries[0].steps[0].began > aborted_at
+        generations[node.name] = late + max((generations[p] for p in node.parents), default=0)
+        if generations[node.name] > 2:
+            return Violation("an abort stops the DAG", f"it went on to {node.name}", "abort")
+    return None
+
+
 @_rule(lambda ledger: len(ledger.scenario.nodes) > 1)
 def parents_first(ledger: Ledger) -> Violation | None:
-    """A node starts only after its parents have succeeded, and a FINAL node after all others."""
+    """A node starts only after its parents have succeeded, and not after an abort. A PROVISIONER
+    goes first, and a FINAL node last."""
+    if violation := _ahead_of_provisioner(ledger) or _past_abort(ledger):
+        return violation
     steps, scenario = ledger.run.steps, ledger.scenario
     for step in steps:
         node = scenario.node(step.node)

@@ -20,6 +20,7 @@ from tornlog.dagman.rescue.scenario import DAG, Attempt, Scenario
 
 FOLDER = Path(CASE_FOLDER)
 NODE_LOG, DAGMAN_LOG = FOLDER / f"{DAG}.nodes.log", FOLDER / f"{DAG}.dagman.out"
+_SUBMIT_EVENT = re.compile(rb"^000 .*\n +DAG Node: (\w+)$", re.MULTILINE)
 HOLD_SECONDS = 3
 """How long a job stays held, on DAGMan's clock, for DAGMan to show that it waits."""
 IDLE_SECONDS, IDLE_WAKEUPS = 20, 40
@@ -126,6 +127,7 @@ class Conductor(ABC):
             self.killed_at,
             self.requeued,
             complaint_in(log),
+            tuple(map(bytes.decode, _SUBMIT_EVENT.findall(read(NODE_LOG)))),
         )
 
     def attempt(self, node: str, retry: int) -> Attempt:

@@ -28,11 +28,13 @@ def raise_for_crash(
     status: int, log: bytes, scenario: Scenario, start: Start, killed: bool
 ) -> None:
     """An exception that is no failed assertion is a refusal, if there was damage to refuse."""
-    damaged = start.rescue_harmed or bool(killed and start.kill and start.kill.log_harm)
+    harm = start.kill.log_harm if killed and start.kill else None
+    damaged = start.rescue_harmed or bool(harm)
     if (found := _EXCEPTION.search(log)) and (b"Assertion" in found[1] or not damaged):
         text = shown(found[1], 200)
         names = "|".join(re.escape(node.name) for node in scenario.nodes)
         tag = re.sub(rf"\b(?:{names}|\d+)\b", "_", text.removeprefix("Assertion ERROR on "))
-        raise Crashed(Crash(tag, f"{text}, in {shown(found[2])}"))
+        when = f"after {harm.kind} in the node log" if harm else "with the node log intact"
+        raise Crashed(Crash(tag, f"{text}, in {shown(found[2])}, {when}"))
     if crash := Finished(status, b"", b"").crash:
         raise Crashed(crash)
