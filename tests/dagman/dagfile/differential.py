@@ -46,7 +46,7 @@ def cause_of(files, ours, theirs):
     errors = [flaw for flaw in reading.flaws if flaw.kind.severity == "error"]
     if errors and all(flaw.cause == "nul" for flaw in errors):
         return "the checker reads past NUL bytes"
-    if [flaw.cause for flaw in errors] == ["cycle"] and reading.graph.pin_edges:
+    if [flaw.cause for flaw in errors] == ["cycle"] and reading.graph.connected:
         return "the checker misses a cycle through CONNECT"
     if ours and theirs and ours[0] == theirs[0] and ours[1] > theirs[1]:
         if any(map(_names_a_splice_twice, reading.files.values())):

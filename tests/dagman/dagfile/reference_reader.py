@@ -87,7 +87,13 @@ class Reader:
         for first, *words in lines:
             keyword = first if self.bug == "keywords-in-upper-case-only" else first.upper()
             opens = len(words) == 2 and re.match(r"\{$|@=.", words[1])
-            if opens and keyword in ("JOB", "FINAL", "SERVICE", "PROVISIONER", "SUBMIT-DESCRIPTION"):
+            if opens and keyword in (
+                "JOB",
+                "FINAL",
+                "SERVICE",
+                "PROVISIONER",
+                "SUBMIT-DESCRIPTION",
+            ):
                 end = "}" if words[1] == "{" else "@" + words[1][2:]
                 if self.bug != "reads-inside-descriptions":
                     words += next(line for line in lines if line[0] == end)[1:]
@@ -154,7 +160,11 @@ class Reader:
                 return
             children = words[at + 1 :][: 1 if self.bug == "first-child-only" else None]
             ups, downs = (
-                [self.plain(n) for w in side for n in (splices[w][end] if w in splices else [names[w]])]
+                [
+                    self.plain(n)
+                    for w in side
+                    for n in (splices[w][end] if w in splices else [names[w]])
+                ]
                 for side, end in ((words[:at], 1), (children, 0))
             )
             self.edges |= {(a, b) for a in ups for b in downs}

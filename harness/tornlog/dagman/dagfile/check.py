@@ -64,11 +64,6 @@ def _problems(
     return sorted(problems)
 
 
-def _counts(graph: Graph) -> dict[str, int]:
-    edges = graph.count_edges(graph.children) - graph.pin_edges
-    return {"nodes": len(graph.nodes), "edges": edges, "connect_edges": graph.pin_edges}
-
-
 def _to_run(graph: Graph) -> list[str]:
     return [name for name in graph.nodes if name not in graph.done]
 
@@ -94,11 +89,17 @@ def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
     load = sources.loader_for(path)
     reading = read_dag(path.name, load)
     problems = _problems(reading.flaws, reading.files, path.name, options)
-    facts: dict[str, Any] = _counts(reading.graph)
-    if not reading.graph.nodes:
+    graph = reading.graph
+    # `edges` is counted as condor_dag_checker counts it, as if there were no CONNECT lines.
+    plain = read_dag(path.name, load, connect=False).graph if graph.connected else graph
+    facts: dict[str, Any] = {"nodes": len(graph.nodes), "edges": plain.edge_count}
+    size = f"{counted(len(graph.nodes), 'node')}, {counted(plain.edge_count, 'edge')}"
+    if graph.connected:
+        facts["edges_with_connect"] = graph.edge_count
+        size += f" ({graph.edge_count:,} with CONNECT)"
+    if not graph.nodes:
         problems.append(Problem(1, 0, "warning", "the DAG has no nodes"))
-    size = f"{counted(facts['nodes'], 'node')}, {counted(facts['edges'], 'edge')}"
-    said = [size + (f", and {n:,} more by CONNECT." if (n := facts["connect_edges"]) else ".")]
+    said = [f"{size}."]
     if rescue := sources.newest_rescue(path):
         try:
             reading = read_dag(path.name, load, rescue.name)

@@ -30,6 +30,7 @@ DONE_COMMAND = Kind("valid", "crashes", "warning", "done-command-crashes")
 DONE_CHILD = DONE_COMMAND._replace(dagman="refuses")
 ENDED_SPLICE = Kind("valid", "refuses", "warning", "include-ends-splices")
 LIFTED_SPLICE = Kind("doubtful", "accepts", "warning", ENDED_SPLICE.quirk)
+STALE_ENDS = Kind("valid", "accepts", "note", "include-adds-edges")
 
 QUIRKS = {
     NUL.quirk: "DAGMan drops a line from its first NUL on, joins the next line to what is left,"
@@ -40,6 +41,8 @@ QUIRKS = {
     " its own full rescue files mark finished nodes.",
     ENDED_SPLICE.quirk: "After an INCLUDE, DAGMan forgets the names of the file's splices and"
     " takes their nodes for the file's own.",
+    STALE_ENDS.quirk: "DAGMan also links the nodes that were a splice's first or last at the time"
+    " of an INCLUDE in it. The order of the run stays the same.",
 }
 
 CRASH_TAGS = {

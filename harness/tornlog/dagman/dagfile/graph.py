@@ -18,8 +18,10 @@ class Graph:
     """Each node's keyword."""
     children: dict[str, set[str]] = field(default_factory=dict)
     has_parent: set[str] = field(default_factory=set)
-    pin_edges: int = 0
-    """How many of the edges CONNECT added."""
+    connected: bool = False
+    """Whether CONNECT made some of the edges."""
+    surplus: list[tuple[Collection[str], Collection[str]]] = field(default_factory=list)
+    """The parents and children that DAGMan links, where they are more than the DAG says."""
     done: set[str] = field(default_factory=set)
     retries: dict[str, int] = field(default_factory=dict)
     rescued_done: set[str] = field(default_factory=set)
@@ -42,8 +44,9 @@ class Graph:
     def edges(self) -> Iterator[tuple[str, str]]:
         return ((parent, child) for parent, each in self.children.items() for child in each)
 
-    def count_edges(self, parents: Collection[str]) -> int:
-        return sum(len(self.children.get(name, ())) for name in parents)
+    @property
+    def edge_count(self) -> int:
+        return sum(map(len, self.children.values()))
 
     def cycle(self) -> tuple[list[str], Place] | None:
         """The nodes around one cycle, and the last command that helped to make it.

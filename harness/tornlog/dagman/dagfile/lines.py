@@ -48,7 +48,10 @@ def meaningful_lines(data: bytes, note: Note) -> Iterator[tuple[int, str]]:
         if line.startswith("//"):
             note(flaws.UNUSUAL, number, "comment", "older releases take no `//` comments")
         elif line and line[0] != "#":
-            yield number, line
+            if "\r" in line:
+                message = "releases differ on a carriage return inside a line, which never ends it"
+                note(flaws.SUSPECT, number, "carriage-return", message)
+            yield number, line.replace("\r", " ")
 
 
 def continued(number: int, line: str, rest: Iterator[tuple[int, str]], note: Note) -> str:

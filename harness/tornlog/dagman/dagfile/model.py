@@ -1,5 +1,7 @@
 """What DAGMan 25.7 does with a case, and how a target's observation compares with that."""
 
+from itertools import product
+
 from tornlog.core.case import Case
 from tornlog.core.rules import Violation
 from tornlog.core.suite import Explanation
@@ -30,7 +32,12 @@ def fatal_flaws(reading: Reading) -> list[Flaw]:
 def predict(case: Case) -> DagRead | Crash:
     reading = reading_of(case)
     fatal = fatal_flaws(reading)
-    return _ending(fatal[0]) if fatal else as_dagman_lists(truth_of(reading.graph), MODELLED)
+    if fatal:
+        return _ending(fatal[0])
+    truth = truth_of(reading.graph)
+    for parents, children in reading.graph.surplus:
+        truth["edges"] += product(parents, children)
+    return as_dagman_lists(truth, MODELLED)
 
 
 def explain(case: Case, seen: DagRead | Crash, target: Target[DagRead]) -> Explanation:

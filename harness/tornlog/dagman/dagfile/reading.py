@@ -66,9 +66,9 @@ def read_files(files: Mapping[str, bytes]) -> Reading:
     return read_dag(dag, loader_of(files), rescue if rescue in files else None)
 
 
-def read_dag(dag: str, load: Load, rescue: str | None = None) -> Reading:
+def read_dag(dag: str, load: Load, rescue: str | None = None, *, connect: bool = True) -> Reading:
     """Raises `OSError` only if the DAG itself or the rescue file cannot be read."""
-    reader = _Reader(load)
+    reader = _Reader(load, connect)
     reading = reader.reading
     top = Scope(reading.graph, reading.flaws)
     reader.run(dag, top)
@@ -98,7 +98,8 @@ def referred_path(command: Command, folder: str) -> tuple[str, str]:
 class _Reader:
     """Files nest to any depth, so each is a generator that yields those it refers to."""
 
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: Load, connect: bool) -> None:
+        self._connect = connect
         self.reading = Reading()
         self._load = load
         self._parsed: dict[str, tuple[str, list[Command]]] = {}
@@ -142,10 +143,10 @@ class _Reader:
             if command.keyword == "INCLUDE":
                 if found := self._follow(path, command, folder, scope):
                     yield self._file(*found, scope)
-                    scope.end_splices()
+                    scope.end_include()
             elif command.keyword == "CONFIG":
                 self._configure(path, command, folder, scope)
-            else:
+            elif self._connect or command.keyword != "CONNECT":
                 scope.apply(path, command)
         self._open.discard(identity)
 

@@ -42,6 +42,8 @@ class Scope:
     _kinds: set[str] = field(default_factory=set)
     _first: Sequence[str] = ()
     _last: Sequence[str] = ()
+    _once_ends: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
+    """The nodes that were first, and last, when an INCLUDE ended."""
     _pins: dict[tuple[str, int], list[str]] = field(default_factory=dict)
     _done_by_command: set[str] = field(default_factory=set)
     _unresolved: list[tuple[str, Command]] = field(default_factory=list)
@@ -98,14 +100,23 @@ class Scope:
 
     def close_splice(self, name: str, inner: "Scope") -> None:
         inner.close()
-        linkable = [each for each in inner.members if self.graph.nodes[each] != "SERVICE"]
-        inner._first = [each for each in linkable if each not in self.graph.has_parent]
-        inner._last = [each for each in linkable if each not in self.graph.children]
+        inner._first, inner._last = inner._present_ends()
         self._splices[name] = inner
         self.members += inner.members
         self._done_by_command |= inner._done_by_command
 
-    def end_splices(self) -> None:
+    def _present_ends(self) -> tuple[list[str], list[str]]:
+        linkable = [each for each in self.members if self.graph.nodes[each] != "SERVICE"]
+        first = [each for each in linkable if each not in self.graph.has_parent]
+        return first, [each for each in linkable if each not in self.graph.children]
+
+    def end_include(self) -> None:
+        self._end_splices()
+        if self.prefix:
+            for recorded, ends in zip(self._once_ends, self._present_ends(), strict=True):
+                recorded.update(ends)
+
+    def _end_splices(self) -> None:
         """At the end of any file, even an included one, DAGMan merges the splices' nodes in."""
         for name in self._splices.keys() - self._ended:
             self._own |= {each[len(self.prefix) :]: each for each in self._splices[name].members}
@@ -114,7 +125,7 @@ class Scope:
     def close(self) -> None:
         """Settle the commands that named something unknown, now that every name is there."""
         if self._unresolved or not self.prefix:
-            self.end_splices()
+            self._end_splices()
         self._closing = True
         for file, command in self._unresolved:
             self.apply(file, command)
@@ -161,6 +172,17 @@ class Scope:
                 message = "DAGMan gives no parent to a node that a DONE command has named"
                 self.note(flaws.DONE_CHILD, file, command, "done", message)
             self.graph.link(parents, children, (file, command.line))
+            if self._splices:
+                above = self._stale_ends(words[:split], last=True).difference(parents)
+                below = self._stale_ends(after, last=False).difference(children)
+                if above or below:
+                    self.graph.surplus.append(([*parents, *above], [*children, *below]))
+                    message = "DAGMan adds redundant edges to a splice that has an INCLUDE"
+                    self.note(flaws.STALE_ENDS, file, command, "stale-ends", message)
+
+    def _stale_ends(self, names: Sequence[str], last: bool) -> set[str]:
+        splices = (self._splices[name] for name in names if name in self._splices)
+        return {node for splice in splices for node in splice._once_ends[last]}
 
     def _ends(self, file: str, command: Command, names: Sequence[str], last: bool) -> list[str]:
         ends: list[str] = []
@@ -244,11 +266,9 @@ class Scope:
             message = "the PIN_OUT and PIN_IN numbers must match, and count up from 1"
             self.note(flaws.UNCHECKED, file, command, "pins", message)
             return
-        sources = {node for nodes in outs.values() for node in nodes}
-        before = self.graph.count_edges(sources)
         for pin, nodes in outs.items():
             self.graph.link(nodes, ins[pin], (file, command.line))
-        self.graph.pin_edges += self.graph.count_edges(sources) - before
+        self.graph.connected = True
         if not self.graph.has_parent.issuperset(sink._first):
             message = "a first node of the second splice has no PIN_IN"
             self.note(flaws.UNCHECKED, file, command, "pins", message)

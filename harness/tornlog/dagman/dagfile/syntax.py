@@ -11,7 +11,7 @@ from tornlog.dagman.dagfile.forms import FORMS, NODE_KEYWORDS, RESERVED, Mismatc
 from tornlog.dagman.dagfile.lines import continued, meaningful_lines, words_of
 
 _SPELLINGS = {keyword.replace("-", "_"): keyword for keyword in FORMS}
-_ODD = re.compile(r"""["'\r\v\f]""").search
+_ODD = re.compile(r"""["'\v\f]""").search
 _SCRIPT_OPTIONS = ("DEFER", "DEBUG")
 
 

@@ -71,8 +71,10 @@ class DAGMan(Target[DagRead]):
         log = folder / f"{dag}.dagman.out"
         text = _STAMP.sub("", to_text(log.read_bytes())) if log.exists() else ""
         _, started, text = text.partition(f"Parsing {dag} ...")
+        # DAGMan may crash as it lists a DAG that it has refused, which only we ask it to do.
+        text, refused, _ = text.partition("Dumping rescue DAG because of")
         complaints = tuple(shown(line, 300) for line in _COMPLAINT.findall(text))
-        if finished.crash:
+        if finished.crash and not refused:
             return Crash(f"condor_dagman {finished.crash.tag}", "".join(complaints[:1]))
         if not started:
             raise Undecided(f"DAGMan stopped before it read the DAG: {finished.last_words}")
