@@ -46,11 +46,12 @@ def cause_of(files, ours, theirs):
     errors = [flaw for flaw in reading.flaws if flaw.kind.severity == "error"]
     if errors and all(flaw.cause == "nul" for flaw in errors):
         return "the checker reads past NUL bytes"
-    if [flaw.cause for flaw in errors] == ["cycle"] and reading.graph.connected:
+    cyclic = [flaw.cause for flaw in errors] == ["cycle"]
+    if cyclic and reading.graph.connected:
         return "the checker misses a cycle through CONNECT"
-    if ours and theirs and ours[0] == theirs[0] and ours[1] > theirs[1]:
-        if any(map(_names_a_splice_twice, reading.files.values())):
-            return "the checker loses edges of a splice that is named twice"
+    fewer = ours and theirs and ours[0] == theirs[0] and ours[1] > theirs[1]
+    if (cyclic or fewer) and any(map(_names_a_splice_twice, reading.files.values())):
+        return "the checker loses edges of a splice that is named twice"
     services = [n for n, kind in reading.graph.nodes.items() if kind == "SERVICE" and "+" in n]
     if ours and not theirs and services:
         return "the checker links the SERVICE node of a splice"

@@ -47,19 +47,27 @@ class Part:
 
     def fill(self, choices: Choices) -> "Part":
         use = self.features.use
-        for item in choices.many("node", 2 if self.depth else 4, least=1, most=12):
-            name = commands.draw_name(item, self.features, self._units)
-            if self.depth < DEPTH_MAX and use(item, "splice", 0.15):
-                self._splice(item.part("splice"), name)
-            else:
-                self._node(item.part("node"), name, "SUBDAG" if use(item, "subdag", 0.2) else "JOB")
-            self._link(item.part("parents"), name)
+        self._draw_units(choices, self.depth)
         for kind in ("FINAL", "PROVISIONER", "SERVICE", "SERVICE"):
             if not self.depth and use(choices, kind.lower(), 0.3):
                 item = choices.part(kind)
                 self._node(item, commands.draw_name(item, self.features, self._units), kind)
         self._finish(choices.part("layout"))
         return self
+
+    def _draw_units(self, choices: Choices, depth: int) -> None:
+        """With splices off, their nodes join this file, so that a failure among them remains."""
+        use = self.features.use
+        for item in choices.many("node", 2 if depth else 4, least=1, most=12):
+            name = commands.draw_name(item, self.features, self._units)
+            if depth >= DEPTH_MAX or not item.chance(0.12):
+                self._node(item.part("node"), name, "SUBDAG" if use(item, "subdag", 0.2) else "JOB")
+            elif use(item, "splice"):
+                self._splice(item.part("splice"), name)
+            else:
+                self._draw_units(item.part("splice").part("inner"), depth + 1)
+                continue
+            self._link(item.part("parents"), name)
 
     def _node(self, choices: Choices, name: str, kind: str) -> None:
         use, ordinary = self.features.use, kind in ("JOB", "SUBDAG")
