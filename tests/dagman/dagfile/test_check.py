@@ -26,7 +26,7 @@ def checked(folder, name, **files):
 
 def test_public_files_give_their_recorded_counts():
     with public("SOURCES.tsv").open() as table:
-        rows = [row for row in csv.reader(table, delimiter="\t", quoting=csv.QUOTE_NONE)]
+        rows = list(csv.reader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
     expected = {row[0]: json.loads(row[-1]) for row in rows if row[0].startswith("dag/")}
     assert len(expected) >= 16
     for name, values in expected.items():

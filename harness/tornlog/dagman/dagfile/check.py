@@ -65,7 +65,7 @@ def _problems(
 
 
 def _to_run(graph: Graph) -> list[str]:
-    return [name for name in graph.nodes if name not in graph.done]
+    return [name for name in graph.nodes if name not in graph.done or name in graph.forgotten]
 
 
 def _outlook(reading: Reading, subject: str) -> str:
@@ -75,7 +75,8 @@ def _outlook(reading: Reading, subject: str) -> str:
             f"{subject} would run nothing: DAGMan 25.7 would {verb}"
             f" line {fatal[0].line} of {shown(fatal[0].file)}."
         )
-    left, done = _to_run(reading.graph), len(reading.graph.done)
+    left = _to_run(reading.graph)
+    done = len(reading.graph.nodes) - len(left)
     names = f": {listed(left, NAMES_SHOWN)}" if left and done else ""
     skip = f"skip {counted(done, 'done node')} and " if done else ""
     return f"{subject} would {skip}run {counted(len(left), 'node')}{names}."

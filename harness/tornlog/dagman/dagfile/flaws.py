@@ -31,6 +31,7 @@ DONE_CHILD = DONE_COMMAND._replace(dagman="refuses")
 ENDED_SPLICE = Kind("valid", "refuses", "warning", "include-ends-splices")
 LIFTED_SPLICE = Kind("doubtful", "accepts", "warning", ENDED_SPLICE.quirk)
 STALE_ENDS = Kind("valid", "accepts", "note", "include-adds-edges")
+FORGOTTEN_DONE = Kind("valid", "accepts", "warning", "splice-forgets-done")
 
 QUIRKS = {
     NUL.quirk: "DAGMan drops a line from its first NUL on, joins the next line to what is left,"
@@ -43,6 +44,8 @@ QUIRKS = {
     " takes their nodes for the file's own.",
     STALE_ENDS.quirk: "DAGMan also links the nodes that were a splice's first or last at the time"
     " of an INCLUDE in it. The order of the run stays the same.",
+    FORGOTTEN_DONE.quirk: "In a splice, DAGMan ignores the DONE that ends a node's line, and runs"
+    " the node.",
 }
 
 CRASH_TAGS = {

@@ -159,8 +159,8 @@ def _vars(words: _Words) -> None:
     words.option("PREPEND", "APPEND")
     while True:
         pair = words.take('name="value"')
-        name, sign, _ = pair.partition("=")
-        if not sign or name in ("", "+"):
+        name, _, value = pair.partition("=")
+        if not value or name in ("", "+"):
             raise Mismatch(f'word {words.at + 1} is not name="value"')
         if name.lower().startswith("queue"):
             raise Mismatch("no variable's name may start with `queue`")

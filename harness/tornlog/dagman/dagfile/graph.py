@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
+from tornlog.dagman.dagfile.flaws import Flaw
+
 Place = tuple[str, int]
 """A file and a line."""
 
@@ -27,6 +29,8 @@ class Graph:
     rescued_done: set[str] = field(default_factory=set)
     rescued_retries: dict[str, int] = field(default_factory=dict)
     """These two hold what the rescue file alone says."""
+    forgotten: dict[str, Flaw] = field(default_factory=dict)
+    """The done nodes that DAGMan takes for not done."""
     folders: set[str] = field(default_factory=set)
     """What follows DIR on nodes' lines."""
     _links: list[tuple[Collection[str], Collection[str], Place]] = field(default_factory=list)

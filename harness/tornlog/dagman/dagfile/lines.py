@@ -15,11 +15,10 @@ _READ_BYTES = 1023
 """DAGMan reads a line in pieces of this size, and a NUL ends only the piece that it is in."""
 
 _QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
-_KEY = rf"""(?:[^ \t"'=]++|{_QUOTED})"""
-_WORD = re.compile(
-    rf"""[ \t]*+(?:({_KEY}*+)[ \t]*+=[ \t]*+((?:[^ \t"']++|{_QUOTED})++)|({_KEY}++)(?![^ \t]))"""
-)
-_NOT_PLAIN = re.compile(r"[^\t !#-&(-<>-~]").search
+_TEXT = rf"""(?:[^ \t"']++|{_QUOTED})++(?![^ \t])"""
+_WORD = re.compile(rf"[ \t]*+({_TEXT})")
+_PAIR = re.compile(rf"""[ \t]*+([^ \t"'=]*+)[ \t]*+=[ \t]*+({_TEXT})""")
+_NOT_PLAIN = re.compile(r"[^\t !#-&(-~]").search
 
 
 def _physical(data: bytes, note: Note) -> Iterator[tuple[int, str]]:
@@ -72,20 +71,24 @@ def continued(number: int, line: str, rest: Iterator[tuple[int, str]], note: Not
 
 
 def words_of(line: str, most: int = -1) -> tuple[list[str], str]:
-    """The words, with their quotes, then what is left: all after `most`, or what does not lex.
-
-    `name = "a b"` is one word, without the blanks around its sign.
-    """
+    """The words, with their quotes, then what is left: all after `most`, or an unclosed quote."""
     if not _NOT_PLAIN(line):
         words = line.split(None, most)
         return (words[:-1], words[-1]) if 0 <= most < len(words) else (words, "")
     words, at = [], 0
     while len(words) != most and (match := _WORD.match(line, at)):
-        if match[3] and line[match.end() : match.end() + 64].lstrip(" \t").startswith("="):
-            break
-        words.append(match[3] or f"{match[1]}={match[2]}")
+        words.append(match[1])
         at = match.end()
     return words, line[at:].lstrip(" \t")
+
+
+def pairs_of(text: str) -> tuple[list[str], str]:
+    """Like `words_of`, but `name = "a b"` is one word, without the blanks around its sign."""
+    words, at = [], 0
+    while match := _PAIR.match(text, at) or _WORD.match(text, at):
+        words.append("=".join(match.groups()))
+        at = match.end()
+    return words, text[at:].lstrip(" \t")
 
 
 def unquoted(word: str) -> str:

@@ -35,6 +35,7 @@ def predict(case: Case) -> DagRead | Crash:
     if fatal:
         return _ending(fatal[0])
     truth = truth_of(reading.graph)
+    truth["done"] = reading.graph.done - reading.graph.forgotten.keys()
     for parents, children in reading.graph.surplus:
         truth["edges"] += product(parents, children)
     return as_dagman_lists(truth, MODELLED)

@@ -83,7 +83,7 @@ def read_dag(dag: str, load: Load, rescue: str | None = None, *, connect: bool =
         listed = " -> ".join(shown(name, 40) for name in names[:8])
         message = f"a cycle: {listed}{' -> ...' if len(names) > 8 else ''}"
         reading.flaws.append(Flaw(flaws.ERROR, file, line, "PARENT", "cycle", message))
-    reading.flaws[:] = dict.fromkeys(reading.flaws)
+    reading.flaws[:] = dict.fromkeys([*reading.flaws, *reading.graph.forgotten.values()])
     return reading
 
 

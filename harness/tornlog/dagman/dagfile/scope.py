@@ -79,6 +79,10 @@ class Scope:
             self.graph.folders.update(map(unquoted, folders))
             if marks_done(command) and keyword in ORDINARY:
                 self.graph.done.add(name)
+                if self.prefix:
+                    message = f"{keyword}: DAGMan ignores this DONE, since it is in a splice"
+                    flaw = Flaw(flaws.FORGOTTEN_DONE, file, command.line, keyword, "done", message)
+                    self.graph.forgotten[name] = flaw
             elif marks_done(command):
                 self.note(flaws.SUSPECT, file, command, "misapplied", "this node cannot be DONE")
 
@@ -248,6 +252,7 @@ class Scope:
                 graph.rescued_retries[node] = graph.retries[node]
         elif keyword == "DONE":
             graph.done.add(node)
+            graph.forgotten.pop(node, None)
             (graph.rescued_done if self.in_rescue else self._done_by_command).add(node)
             if not self.in_rescue:
                 message = "in a DAG file it crashes DAGMan; end the node's own line with DONE"

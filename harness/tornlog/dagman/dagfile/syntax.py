@@ -8,7 +8,7 @@ from tornlog.core.text import shown, to_bytes
 from tornlog.dagman.dagfile import flaws
 from tornlog.dagman.dagfile.flaws import Flaw, Kind
 from tornlog.dagman.dagfile.forms import FORMS, NODE_KEYWORDS, RESERVED, Mismatch, match_form
-from tornlog.dagman.dagfile.lines import continued, meaningful_lines, words_of
+from tornlog.dagman.dagfile.lines import continued, meaningful_lines, pairs_of, words_of
 
 _SPELLINGS = {keyword.replace("-", "_"): keyword for keyword in FORMS}
 _ODD = re.compile(r"""["'\v\f]""").search
@@ -92,6 +92,9 @@ class _Parser:
         body: Sequence[str] = ()
         if keyword in ("SCRIPT", "ENV", "SET_JOB_ATTR"):
             words, rest = _with_free_text(keyword, words, line), ""
+        elif keyword == "VARS" and words:
+            pairs, rest = pairs_of(words_of(line, 2)[1])
+            words = [words[0], *pairs]
         elif len(words) > 1 and words[1][0] in "{@" and _may_be_inline(keyword, words[1]):
             if words[2:] or rest or words[1][0] == "{" != words[1]:
                 self._note(flaws.SUSPECT, at, keyword, "inline", "text after the opener is ignored")
@@ -103,7 +106,7 @@ class _Parser:
         if rest:
             certain = keyword == "VARS" and rest.count('"') - rest.count('\\"') == 1
             kind = flaws.ERROR if certain else flaws.DISPUTED
-            raise Mismatch("a quote is not closed, or `=` has no value", kind)
+            raise Mismatch("a quote is not closed", kind)
         for kind, message in match_form(keyword, words):
             self._note(kind, at, keyword, "value", message)
         if keyword in NODE_KEYWORDS or keyword == "SPLICE":
