@@ -79,6 +79,7 @@ def survey(target, cases, seed):
             if cause == "unexplained":
                 print(f"case {index}: check {pair[0]}, the checker {pair[1]}", flush=True)
             causes["damaged" if case.faults else "valid", cause] += 1
+        print(f"{causes.total():,} so far: {dict(causes)}", file=sys.stderr, flush=True)
     return causes
 
 

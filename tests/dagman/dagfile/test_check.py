@@ -89,6 +89,13 @@ def test_recursion_is_a_clear_error(tmp_path, form):
     assert "recursive" in problem["message"]
 
 
+def test_other_editors_habits_are_named(tmp_path):
+    old_mac = checked(tmp_path, "w.dag", w_dag=b"# note\r" + CHAIN.replace(b"\n", b"\r"))
+    assert "carriage returns alone" in old_mac["problems"][0]["message"]
+    marked = checked(tmp_path, "w.dag", w_dag=b"\xef\xbb\xbf" + CHAIN)
+    assert "byte order mark" in marked["problems"][0]["message"]
+
+
 def test_what_only_dagman_refuses_is_said(tmp_path):
     (tmp_path / "w.dag").write_bytes(CHAIN + b"FINAL F f\nRETRY F 1\n")
     said = cli("check", tmp_path / "w.dag").stdout

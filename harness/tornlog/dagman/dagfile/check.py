@@ -27,7 +27,8 @@ _HEADERS = (b"# Rescue DAG file", b"# Rescue DAG version", b"# Nodes premarked D
 
 def _keywords(head: bytes) -> tuple[list[str], int]:
     """Of each command, well-formed or not, and how many lines are no command."""
-    commands, flaws = parse_dag(head.replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf"))
+    text = head.replace(b"\0", b"").replace(b"\r", b"\n").removeprefix(b"\xef\xbb\xbf")
+    commands, flaws = parse_dag(text)
     keywords = [each.keyword for each in commands] + [f.keyword for f in flaws if f.keyword]
     return keywords, sum(flaw.cause == "no-command" for flaw in flaws)
 

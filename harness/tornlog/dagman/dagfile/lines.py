@@ -42,6 +42,9 @@ def _physical(data: bytes, note: Note) -> Iterator[tuple[int, str]]:
 
 def meaningful_lines(data: bytes, note: Note) -> Iterator[tuple[int, str]]:
     """Each line that is neither blank nor a comment, trimmed, with its number."""
+    if b"\r" in data and b"\n" not in data:
+        message = "its lines end in carriage returns alone, so DAGMan reads it as one line"
+        note(flaws.SUSPECT, 1, "carriage-return", message)
     for number, raw in _physical(data, note):
         line = raw.strip(BLANKS)
         if line.startswith("//"):
