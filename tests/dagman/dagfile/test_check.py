@@ -117,6 +117,11 @@ def test_from_masks_secrets_and_leaves_the_files_alone(tmp_path):
     assert (tmp_path / "w.dag").read_bytes() == text
 
 
+def test_a_copy_has_no_description_line_that_runs_a_program(tmp_path):
+    (tmp_path / "w.dag").write_bytes(b"JOB A {\n  include command : ./go.sh\n  x = 1\n}\n")
+    assert SUITE.read_source(tmp_path / "w.dag") == {"x.dag": b"JOB A {\n#\n  x = 1\n}\n"}
+
+
 def test_from_refuses_a_damaged_dag(tmp_path):
     (tmp_path / "w.dag").write_bytes(CHAIN + b"PARENT C CHILD A\n")
     with pytest.raises(BadInput, match=r"w\.dag, line 6: .*a cycle"):

@@ -86,7 +86,9 @@ def test_a_users_scripts_and_configured_programs_never_run(dagman, tmp_path, mon
     assert marks == [False, False]
 
 
-@pytest.mark.parametrize("line", [b"CON\\\nFIG /etc/x", b",config ../x", b"SPLICE s s DIR .."])
+@pytest.mark.parametrize(
+    "line", [b"CON\\\nFIG /etc/x", b",config ../x", b"SPLICE s s DIR ..", b"include : go |"]
+)
 def test_files_that_reach_outside_their_folder_are_not_run(dagman, line):
     with pytest.raises(Undecided, match="outside its folder"):
         dagman.observe(Case("dag-file", {"x.dag": line + b"\n"}, {}))

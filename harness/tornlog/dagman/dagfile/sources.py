@@ -19,6 +19,10 @@ from tornlog.dagman.dagfile.syntax import Command, parse_dag, write_dag
 
 _EMPTY_CONFIG = "empty.conf"
 _RESCUE_NAME = re.compile(r"(.+)\.rescue[0-9]{3}(?:\.old)?")
+SUBMIT_INCLUDE = re.compile(
+    rb"(?im)^[^\w#\n]*include(?:[ \t]+(?:command|ifexist|into[ \t]+[^\s:]+))*[ \t]*:.*"
+)
+"""In an inline description it can run a program, and older releases obey it as they parse."""
 _SECRET = re.compile(
     rb"(?i)((?:token|secret|passw|credential|api_?key|access_?key|private_?key)\w{0,40}"
     rb"""(?:[ \t]*=[ \t]*|(?<=token)[ \t]+(?=\S{16})))("(?:[^"\\\n]|\\.)*"|[^\s;"']+)"""
@@ -57,7 +61,7 @@ def loader_for(dag: Path) -> Load:
 def safe_copy(dag: Path, rescue: Path | None) -> dict[str, bytes]:
     """The files in one flat folder, with secrets masked and any configuration file emptied.
 
-    Only INCLUDE, SPLICE and CONFIG lines change, and every line keeps its number.
+    Besides those, only lines that name another file change, and every line keeps its number.
     """
     load, files = loader_for(dag), dict[str, bytes]()
     identity, data = load(dag.name)
@@ -83,7 +87,7 @@ def safe_copy(dag: Path, rescue: Path | None) -> dict[str, bytes]:
         return names[key]
 
     for name, data, folder in pending:
-        lines = split_lines(masked(data))
+        lines = split_lines(SUBMIT_INCLUDE.sub(b"#", masked(data)))
         for command in parse_dag(data)[0]:
             if command.keyword in ("INCLUDE", "SPLICE", "CONFIG"):
                 words = [*command.words[: command.keyword == "SPLICE"], copy_of(command, folder)]

@@ -20,6 +20,7 @@ from tornlog.core.text import shown, to_text
 from tornlog.dagman.dagfile.meaning import KEYS, DagRead, as_set
 from tornlog.dagman.dagfile.model import predict
 from tornlog.dagman.dagfile.rules import MODELLED, reading_of
+from tornlog.dagman.dagfile.sources import SUBMIT_INCLUDE
 from tornlog.sandbox.process import Finished
 from tornlog.sandbox.readers import Answer, malformed, reader_kinds
 from tornlog.sandbox.scratch import lay_out, scratch_folder
@@ -92,7 +93,7 @@ def _require_self_contained(case: Case) -> None:
     for name, data in case.files.items():
         joined = re.sub(rb"\0[^\n]*\n", b"", data)
         texts = (data, joined, *(re.sub(rb"\\\s*\n\s*", gap, joined) for gap in (b"", b" ")))
-        if any(map(_LEAVES_THE_FOLDER.search, texts)):
+        if any(_LEAVES_THE_FOLDER.search(text) or SUBMIT_INCLUDE.search(text) for text in texts):
             raise Undecided(f"{name} may refer to a file outside its folder, so it is not run")
 
 
