@@ -9,6 +9,7 @@ import pytest
 import tornlog
 from tests.support import cli, cli_json, public
 from tornlog.core.errors import BadInput
+from tornlog.dagman.dagfile.sources import safe_copy
 from tornlog.dagman.dagfile.suite import SUITE
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -120,6 +121,43 @@ def test_from_masks_secrets_and_leaves_the_files_alone(tmp_path):
 def test_a_copy_has_no_description_line_that_runs_a_program(tmp_path):
     (tmp_path / "w.dag").write_bytes(b"JOB A {\n  include command : ./go.sh\n  x = 1\n}\n")
     assert SUITE.read_source(tmp_path / "w.dag") == {"x.dag": b"JOB A {\n#\n  x = 1\n}\n"}
+
+
+def test_a_copy_keeps_its_names_and_loses_its_scripts_and_paths(tmp_path):
+    (tmp_path / "w.dag").write_bytes(
+        b"JOB get_token /srv/a.sub DIR /srv\nJOB download_inputs_000 {\nx = 1\n} DIR up\n"
+        b"PARENT get_token CHILD download_inputs_000\nJOBSTATE_LOG logs/js\n"
+        b"script pre get_token \\\n  ./go.sh --token abc\n#SCRIPT PRE A go --token abc\n"
+    )
+    assert SUITE.read_source(tmp_path / "w.dag")["x.dag"] == (
+        b"JOB get_token copy.sub DIR .\nJOB download_inputs_000 {\nx = 1\n} DIR .\n"
+        b"PARENT get_token CHILD download_inputs_000\nJOBSTATE_LOG copy.jobstate\n"
+        b"SCRIPT pre get_token /bin/true\n\n#SCRIPT PRE A go --token xxx\n"
+    )
+
+
+def test_a_script_that_only_an_old_parser_sees_is_not_copied(tmp_path):
+    (tmp_path / "w.dag").write_bytes(b"FINAL F f\nSCR\\\nIPT PRE F ./go.sh\n")
+    with pytest.raises(BadInput, match="SCRIPT line is not understood"):
+        safe_copy(tmp_path / "w.dag", None)
+
+
+@pytest.mark.parametrize("data", [b"", bytes(300), b"# Resc", b"# Rescue DAG file\n"])
+def test_a_rescue_file_with_nothing_left_is_still_checked(tmp_path, data):
+    result = checked(tmp_path, "w.dag.rescue001", w_dag=CHAIN, w_dag_rescue001=data)
+    assert (result["format"], result["rerun"]) == ("rescue", ["A", "B", "C"])
+    assert result["problems"]
+    assert "may be damaged" in checked(tmp_path, "w.dag")["problems"][0]["message"]
+
+
+def test_a_resubmit_takes_no_rescue_file_past_100(tmp_path):
+    files = {"w_dag_rescue001": b"DONE A\n", "w_dag_rescue999": b"DONE A\nDONE B\n"}
+    assert checked(tmp_path, "w.dag", w_dag=CHAIN, **files)["rerun"] == ["B", "C"]
+
+
+def test_a_stray_job_does_not_make_a_rescue_file_full(tmp_path):
+    result = checked(tmp_path, "w.dag.rescue001", w_dag=CHAIN, w_dag_rescue001=b"DONE A\nJOB Q q\n")
+    assert (result["status"], result["rerun"]) == ("clean", ["B", "C", "Q"])
 
 
 def test_from_refuses_a_damaged_dag(tmp_path):

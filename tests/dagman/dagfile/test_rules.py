@@ -45,6 +45,13 @@ def test_a_warning_is_as_good_as_a_refusal():
     assert list(failures(warns, 300)) == []
 
 
+def test_no_reader_escapes_by_always_warning_or_by_saying_nothing():
+    assert next(failures(lambda path: {"warnings": ["hello"]}, 100))[1].rule == "valid-input"
+    assert next(failures(lambda path: {}, 100))[1].rule == "damage-reported"
+    with pytest.raises(Undecided, match="none of the keys"):
+        SUITE.interpret(Answer(None, {"Done": []}, ()))
+
+
 @pytest.mark.parametrize("values", [{"nodes": 3}, {"edges": [["A"]]}, {"retries": {"A": "1"}}])
 def test_an_answer_of_the_wrong_shape_is_not_judged(values):
     with pytest.raises(Undecided, match=next(iter(values))):

@@ -1,5 +1,6 @@
 """`tornlog check` for DAGs and rescue files: what is wrong, and what a resubmit would run."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from tornlog.core.case import Case
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
-from tornlog.core.errors import BadInput
+from tornlog.core.errors import BadInput, Undecided
 from tornlog.core.target import Crash
 from tornlog.core.text import counted, shown, split_lines, to_bytes, to_text
 from tornlog.dagman.dagfile import sources
@@ -107,6 +108,11 @@ def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
             reading = read_dag(path.name, load, rescue.name)
             said.append(_outlook(reading, f"With {shown(rescue.name)}, a resubmit"))
             facts |= _rerun(reading)
+            data = reading.files[rescue.name]
+            signs = _signs_of_loss(data, parse_rescue(data), reading.graph)
+            if any(signs) or any(flaw.file == rescue.name for flaw in reading.flaws):
+                message = f"{shown(rescue.name)} may be damaged; check it too"
+                problems.append(Problem(1, 0, "warning", message))
         except OSError as error:
             said.append(f"A resubmit needs {shown(rescue.name)}: {error.strerror}.")
             rescue = None
@@ -120,7 +126,8 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
     data = path.read_bytes()
     rescue, dag = parse_rescue(data, path.name), sources.dag_of(path)
     facts: dict[str, Any] = {"done": len(rescue.done)}
-    if rescue.full or b"(full)\n" in data[:4096].replace(b"\r", b""):
+    version = re.search(rb"(?m)^# Rescue DAG version: .*\((full|partial)\)", data[:4096])
+    if version[1] == b"full" if version else rescue.full and dag is None:
         whole = _diagnose_dag(path, options)
         advice = "This is a full rescue file: a whole DAG, to submit in place of the original."
         return Diagnosis(whole.problems, {**facts, **whole.facts}, [advice, *whole.conclusions])
@@ -137,7 +144,10 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
         flaws = [flaw for flaw in reading.flaws if flaw.file == path.name]
         facts |= _rerun(reading)
         said = [_outlook(reading, f"With this file, a resubmit of {shown(dag.name)}")]
-        if (newest := sources.newest_rescue(dag)) and newest != path:
+        newest = sources.newest_rescue(dag)
+        if newest is None or path.suffix == ".old":
+            said.append("But a resubmit takes only files named .rescue001 to .rescue100.")
+        elif newest != path:
             said.append(f"DAGMan takes {shown(newest.name)} instead, unless given -DoRescueFrom.")
     # condor_dag_checker reads no rescue files, so here all that DAGMan refuses is an error.
     flaws = [
@@ -161,6 +171,8 @@ def _signs_of_loss(data: bytes, rescue: RescueFile, graph: Graph) -> Iterator[Pr
             f"the header counts {rescue.premarked:,} done, but {len(rescue.done):,} are marked"
         )
         yield Problem(*end, "warning", f"{message}: the file was cut or edited")
+    elif not rescue.done and rescue.premarked is None:
+        yield Problem(*end, "warning", "it has no counts and no DONE line, so it may have been cut")
     if data.strip() and not data.endswith(b"\n"):
         yield Problem(*end, "warning", "the last line has no newline, so it may have been cut")
     if both := set(rescue.failed) & set(rescue.done):
@@ -177,8 +189,14 @@ def _ask_targets(
     """What each target makes of a copy. A refusal or a crash joins the problems."""
     for target in options.targets:
         label = f"{target.name} {target.version}".strip()
-        with target:
-            seen = target.observe(Case(SUITE_NAME, sources.safe_copy(dag, rescue), {}))
+        try:
+            with target:
+                seen = target.observe(Case(SUITE_NAME, sources.safe_copy(dag, rescue), {}))
+        except Undecided as doubt:
+            if not any(problem.severity == "error" for problem in problems):
+                raise Undecided(f"{dag}: {label} could not judge a copy: {doubt}") from doubt
+            yield f"{label} could not judge a copy: {doubt}."
+            continue
         if isinstance(seen, Crash):
             problems.append(Problem(1, 0, "error", f"{label} crashes on a copy: {seen.tag}"))
         elif seen.refusal is not None:
@@ -193,4 +211,6 @@ def _ask_targets(
 
 
 DAG_FORMAT = FileFormat("dag", SUITE_NAME, _dag_likeness, _diagnose_dag)
-RESCUE_FORMAT = FileFormat("rescue", SUITE_NAME, _rescue_likeness, _diagnose_rescue)
+RESCUE_FORMAT = FileFormat(
+    "rescue", SUITE_NAME, _rescue_likeness, _diagnose_rescue, sources.RESCUE_NAME.pattern
+)

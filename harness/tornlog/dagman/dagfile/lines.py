@@ -47,6 +47,8 @@ def meaningful_lines(data: bytes, note: Note) -> Iterator[tuple[int, str]]:
         note(flaws.SUSPECT, 1, "carriage-return", message)
     for number, raw in _physical(data, note):
         line = raw.strip(BLANKS)
+        if len(line) != len(raw) and line != raw.strip(" \t\r\n"):
+            note(flaws.UNUSUAL, number, "blank", "a form feed or vertical tab is taken for a blank")
         if line.startswith("//"):
             note(flaws.UNUSUAL, number, "comment", "older releases take no `//` comments")
         elif line and line[0] != "#":

@@ -4,6 +4,7 @@ No reader can detect damage that leaves valid files, such as a cut at a line's e
 line that names another node. Such files must be read as they now stand, or be reported. Where
 the manual is silent or DAGMan's releases differ, any reading passes that invents no DONE.
 A reader answers only for the keys that it returns: one that lists `done` need not see a cycle.
+One that returns none is a validator, and answers for everything.
 """
 
 import re
@@ -34,7 +35,7 @@ def reading_of(case: Case) -> Reading:
 
 
 def _must_see(flaw: Flaw, reading: Reading, seen: DagRead) -> bool:
-    if seen.release is not None:
+    if seen.release is not None or not seen.values:
         return True
     keys, in_rescue = set(seen.values), flaw.file == reading.rescue
     if not keys & ({"done", "retries"} if in_rescue else {"nodes", "edges"}):
@@ -59,6 +60,8 @@ def valid_input(case: Case, seen: DagRead) -> Violation | None:
         kind = re.match(r"\w+(?=:)|", seen.refusal)
         tag = f"refused {kind[0] if kind and seen.release is None else ''}".strip()
         return Violation("the files are read", f"a refusal: {shown(seen.refusal, 200)}", tag)
+    if seen.warnings and seen.release is None:
+        return Violation("no warning", f"a warning: {shown(seen.warnings[0], 200)}", "warned")
     return difference(case.truth, seen)
 
 

@@ -7,26 +7,40 @@ from pathlib import Path
 
 from tornlog.core.errors import BadInput
 from tornlog.core.text import shown, split_lines
+from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
 from tornlog.dagman.dagfile.generate.cases import DAG_NAME
+from tornlog.dagman.dagfile.meaning import truth_of
 from tornlog.dagman.dagfile.reading import (
     RESCUE_SUFFIX,
     Load,
     disk_loader,
     read_dag,
+    read_files,
     referred_path,
 )
 from tornlog.dagman.dagfile.syntax import Command, parse_dag, write_dag
 
 _EMPTY_CONFIG = "empty.conf"
-_RESCUE_NAME = re.compile(r"(.+)\.rescue[0-9]{3}(?:\.old)?")
+RESCUE_NAME = re.compile(r"(.+)\.rescue[0-9]{3}(?:\.old)?")
 SUBMIT_INCLUDE = re.compile(
     rb"(?im)^[^\w#\n]*include(?:[ \t]+(?:command|ifexist|into[ \t]+[^\s:]+))*[ \t]*:.*"
 )
 """In an inline description it can run a program, and older releases obey it as they parse."""
+_SECRET_NAME = rb"(?:token|secret|passw|credential|api[-_]?key|access[-_]?key|private[-_]?key)"
 _SECRET = re.compile(
-    rb"(?i)((?:token|secret|passw|credential|api_?key|access_?key|private_?key)\w{0,40}"
-    rb"""(?:[ \t]*=[ \t]*|(?<=token)[ \t]+(?=\S{16})))("(?:[^"\\\n]|\\.)*"|[^\s;"']+)"""
+    rb"""(?i)(%b\w{0,40}[ \t]*=[ \t]*|(?<!\S)--[\w-]{0,40}%b\w{0,40}[ \t]+)"""
+    rb"""("(?:[^"\\\n]|\\.)*"|[^\s;"']+)""" % (_SECRET_NAME, _SECRET_NAME)
 )
+_USERS_SCRIPT = re.compile(rb"(?im)^[^\w#\n]*script[ \t,]+(?![ \t=]|.* /bin/true$)")
+_OUTPUTS = {"DOT": "copy.dot", "NODE_STATUS_FILE": "copy.status", "JOBSTATE_LOG": "copy.jobstate"}
+_RESCUE_NUMBERS = range(1, 101)
+"""DAGMan looks no further, unless DAGMAN_MAX_RESCUE_NUM is raised."""
+
+
+def loose_readings(data: bytes) -> tuple[bytes, ...]:
+    """The text with its lines joined in each way that some release joins them."""
+    joined = re.sub(rb"\0[^\n]*\n", b"", data)
+    return data, joined, *(re.sub(rb"\\\s*\n\s*", gap, joined) for gap in (b"", b" "))
 
 
 def masked(data: bytes) -> bytes:
@@ -40,17 +54,14 @@ def masked(data: bytes) -> bytes:
 
 
 def dag_of(rescue: Path) -> Path | None:
-    match = _RESCUE_NAME.fullmatch(rescue.name)
+    match = RESCUE_NAME.fullmatch(rescue.name)
     return rescue.with_name(match[1]) if match and rescue.with_name(match[1]).is_file() else None
 
 
 def newest_rescue(dag: Path) -> Path | None:
     """The one that a resubmit takes."""
-    pattern = re.compile(re.escape(dag.name) + r"\.rescue[0-9]{3}")
-    try:
-        return max((p for p in dag.parent.iterdir() if pattern.fullmatch(p.name)), default=None)
-    except OSError:
-        return None
+    numbered = (dag.with_name(f"{dag.name}.rescue{n:03}") for n in reversed(_RESCUE_NUMBERS))
+    return next(filter(os.path.isfile, numbered), None)
 
 
 def loader_for(dag: Path) -> Load:
@@ -59,9 +70,10 @@ def loader_for(dag: Path) -> Load:
 
 
 def safe_copy(dag: Path, rescue: Path | None) -> dict[str, bytes]:
-    """The files in one flat folder, with secrets masked and any configuration file emptied.
+    """The files in one flat folder, with secrets masked and nothing of the user's left to run.
 
-    Besides those, only lines that name another file change, and every line keeps its number.
+    Scripts become `/bin/true` and the configuration file is empty. `-DumpRescue` is not enough:
+    10.1.0 starts the FINAL node if it aborts first. Every line keeps its number.
     """
     load, files = loader_for(dag), dict[str, bytes]()
     identity, data = load(dag.name)
@@ -88,16 +100,48 @@ def safe_copy(dag: Path, rescue: Path | None) -> dict[str, bytes]:
 
     for name, data, folder in pending:
         lines = split_lines(SUBMIT_INCLUDE.sub(b"#", masked(data)))
-        for command in parse_dag(data)[0]:
+        commands, flaws = parse_dag(data)
+        for command in commands:
             if command.keyword in ("INCLUDE", "SPLICE", "CONFIG"):
                 words = [*command.words[: command.keyword == "SPLICE"], copy_of(command, folder)]
-                _replace(lines, command.line - 1, write_dag([Command(command.keyword, words)]))
+            else:
+                words = _harmless_words(command)
+            if words != list(command.words):
+                _rewrite(lines, command._replace(words=words))
+        for flaw in flaws:
+            if (flaw.keyword, flaw.cause) == ("SCRIPT", "syntax"):
+                _rewrite(lines, Command("SCRIPT", line=flaw.line))
         files[name] = b"".join(lines)
+        if any(map(_USERS_SCRIPT.search, loose_readings(files[name]))):
+            raise BadInput(f"{dag}: a SCRIPT line is not understood, so no target gets a copy")
     return files | extras
 
 
-def _replace(lines: list[bytes], at: int, text: bytes) -> None:
+def _harmless_words(command: Command) -> list[str]:
+    """With no program to run, and no path that the copy's folder lacks."""
+    keyword, words = command.keyword, list(command.words)
+    if keyword == "SCRIPT":
+        words[-1] = "/bin/true"
+    elif keyword in _OUTPUTS and "/" in words[0]:
+        words[0] = _OUTPUTS[keyword]
+    elif keyword == "SAVE_POINT_FILE":
+        del words[1:]
+    elif keyword in NODE_KEYWORDS:
+        file = 1 + (keyword == "SUBDAG")
+        if "/" in words[file] and not command.body:
+            words[file] = "copy.condor.sub" if ".condor.sub" in words[file] else "copy.sub"
+        for at in range(file + 2, len(words)):
+            if command.words[at - 1].upper() == "DIR":
+                words[at] = "."
+    return words
+
+
+def _rewrite(lines: list[bytes], command: Command) -> None:
     """Put one line in place of a command, and blank lines in place of its continuations."""
+    at, text = command.line - 1, split_lines(write_dag([command]))[-1]
+    if command.body:
+        closer = text.split()[0]
+        at = next((n for n in range(at + 1, len(lines)) if lines[n].split()[:1] == [closer]), at)
     while at < len(lines):
         old, lines[at] = lines[at].strip(), text
         if old and not old.startswith(b"#") and not old.endswith(b"\\"):
@@ -107,7 +151,7 @@ def _replace(lines: list[bytes], at: int, text: bytes) -> None:
 
 def read_source(path: Path) -> Mapping[str, bytes]:
     dag = dag_of(path) or path
-    if dag is path and _RESCUE_NAME.fullmatch(path.name):
+    if dag is path and RESCUE_NAME.fullmatch(path.name):
         raise BadInput(f"{path}: --from needs the DAG that this rescue file belongs to, beside it")
     rescue = newest_rescue(dag) if dag is path else path
     try:
@@ -121,4 +165,6 @@ def read_source(path: Path) -> Mapping[str, bytes]:
             raise BadInput(f"{where}: --from needs undamaged files: {flaw.message}")
     if not reading.graph.nodes:
         raise BadInput(f"{path}: --from needs a DAG with at least one node")
+    if truth_of(read_files(files).graph) != truth_of(reading.graph):
+        raise BadInput(f"{path}: --from cannot mask its secrets without changing its nodes")
     return files

@@ -1,7 +1,7 @@
 """The targets that read a DAG: DAGMan, the model, and users' readers.
 
 DAGMan runs with `-DumpRescue`: it parses everything, writes what it understood as a full rescue
-file, and exits before it starts any script or job.
+file, and exits. Users' files come here only as `sources.safe_copy` leaves them.
 """
 
 import re
@@ -20,7 +20,7 @@ from tornlog.core.text import shown, to_text
 from tornlog.dagman.dagfile.meaning import KEYS, DagRead, as_set
 from tornlog.dagman.dagfile.model import predict
 from tornlog.dagman.dagfile.rules import MODELLED, reading_of
-from tornlog.dagman.dagfile.sources import SUBMIT_INCLUDE
+from tornlog.dagman.dagfile.sources import SUBMIT_INCLUDE, loose_readings
 from tornlog.sandbox.process import Finished
 from tornlog.sandbox.readers import Answer, malformed, reader_kinds
 from tornlog.sandbox.scratch import lay_out, scratch_folder
@@ -35,7 +35,7 @@ _SETTINGS = {
 }
 _BOTH = 'condor_submit_dag -no_submit "./$0" >submit.out 2>&1 || exit; rm submit.out; exec "$@"'
 _LEAVES_THE_FOLDER = re.compile(
-    rb"""(?im)^[^\w#\n]*(?:config|include|splice)\b.*(?:[\s,"']/|\.\./|[\s,"'/]\.\.\B)"""
+    rb"""(?im)^[^\w#\n]*(?:config|include|splice)\b(?![ \t]*=).*(?:[\s,"']/|\.\./|[\s,"'/]\.\.\B)"""
 )
 _STAMP = re.compile(r"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d ", re.MULTILINE)
 _COMPLAINT = re.compile(r"^(?!Running:).*\b(?:ERROR|Error|WARNING|Warning)\b.*", re.MULTILINE)
@@ -91,8 +91,7 @@ class DAGMan(Target[DagRead]):
 def _require_self_contained(case: Case) -> None:
     """A configuration file can name programs, so DAGMan must reach none that we did not write."""
     for name, data in case.files.items():
-        joined = re.sub(rb"\0[^\n]*\n", b"", data)
-        texts = (data, joined, *(re.sub(rb"\\\s*\n\s*", gap, joined) for gap in (b"", b" ")))
+        texts = loose_readings(data)
         if any(_LEAVES_THE_FOLDER.search(text) or SUBMIT_INCLUDE.search(text) for text in texts):
             raise Undecided(f"{name} may refer to a file outside its folder, so it is not run")
 
@@ -168,6 +167,8 @@ _SHAPES: dict[str, tuple[str, Any]] = {
 
 def interpret(answer: Answer) -> DagRead:
     values = {key: answer.values[key] for key in KEYS if key in answer.values}
+    if not values and set(answer.values) - {"warnings"}:
+        raise malformed(f"it has none of the keys {', '.join(KEYS)}")
     for key, value in values.items():
         shape, fits = _SHAPES[key]
         if not fits(value):
