@@ -74,6 +74,8 @@ def test_join_nodes_in_a_rescue_file_are_not_unknown(tmp_path):
 def test_a_rescue_file_is_checked_without_its_dag(tmp_path):
     result = checked(tmp_path, "saved", saved=b"DONE A\nRETRY B 1\n")
     assert (result["format"], result["status"], result["done"]) == ("rescue", "clean", 1)
+    (tmp_path / "saved").write_bytes(b"DONE A\nRETRY B")
+    assert "DAGMan would refuse it" in cli("check", tmp_path / "saved").stdout
 
 
 def test_a_full_rescue_file_is_a_whole_dag():
@@ -156,7 +158,9 @@ def test_a_resubmit_takes_no_rescue_file_past_100(tmp_path):
 
 
 def test_a_stray_job_does_not_make_a_rescue_file_full(tmp_path):
-    result = checked(tmp_path, "w.dag.rescue001", w_dag=CHAIN, w_dag_rescue001=b"DONE A\nJOB Q q\n")
+    result = checked(
+        tmp_path, "w.dag.rescue001", w_dag=CHAIN, w_dag_rescue001=HEADER + b"DONE A\nJOB Q q\n"
+    )
     assert (result["status"], result["rerun"]) == ("clean", ["B", "C", "Q"])
 
 

@@ -135,8 +135,10 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
         if options.targets:
             raise BadInput(f"{path}: --target needs the DAG that it belongs to, beside it")
         flaws = rescue.flaws
+        refused = any(flaw.kind.dagman != "accepts" for flaw in flaws)
+        then = "but DAGMan would refuse it" if refused else "and a resubmit runs all others"
         said = [
-            f"It marks {counted(len(rescue.done), 'node')} as done, and a resubmit runs all others."
+            f"It marks {counted(len(rescue.done), 'node')} as done, {then}."
             " Its DAG is not beside it, so the names are not checked."
         ]
     else:
