@@ -1,5 +1,6 @@
 """`tornlog check` for DAGs and rescue files: what is wrong, and what a resubmit would run."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from tornlog.core.case import Case
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
-from tornlog.core.errors import BadInput
+from tornlog.core.errors import BadInput, Undecided
 from tornlog.core.target import Crash
 from tornlog.core.text import counted, shown, split_lines, to_bytes, to_text
 from tornlog.dagman.dagfile import sources
@@ -27,7 +28,8 @@ _HEADERS = (b"# Rescue DAG file", b"# Rescue DAG version", b"# Nodes premarked D
 
 def _keywords(head: bytes) -> tuple[list[str], int]:
     """Of each command, well-formed or not, and how many lines are no command."""
-    commands, flaws = parse_dag(head.replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf"))
+    text = head.replace(b"\0", b"").replace(b"\r", b"\n").removeprefix(b"\xef\xbb\xbf")
+    commands, flaws = parse_dag(text)
     keywords = [each.keyword for each in commands] + [f.keyword for f in flaws if f.keyword]
     return keywords, sum(flaw.cause == "no-command" for flaw in flaws)
 
@@ -64,13 +66,8 @@ def _problems(
     return sorted(problems)
 
 
-def _counts(graph: Graph) -> dict[str, int]:
-    edges = graph.count_edges(graph.children) - graph.pin_edges
-    return {"nodes": len(graph.nodes), "edges": edges, "connect_edges": graph.pin_edges}
-
-
 def _to_run(graph: Graph) -> list[str]:
-    return [name for name in graph.nodes if name not in graph.done]
+    return [name for name in graph.nodes if name not in graph.done or name in graph.forgotten]
 
 
 def _outlook(reading: Reading, subject: str) -> str:
@@ -80,7 +77,8 @@ def _outlook(reading: Reading, subject: str) -> str:
             f"{subject} would run nothing: DAGMan 25.7 would {verb}"
             f" line {fatal[0].line} of {shown(fatal[0].file)}."
         )
-    left, done = _to_run(reading.graph), len(reading.graph.done)
+    left = _to_run(reading.graph)
+    done = len(reading.graph.nodes) - len(left)
     names = f": {listed(left, NAMES_SHOWN)}" if left and done else ""
     skip = f"skip {counted(done, 'done node')} and " if done else ""
     return f"{subject} would {skip}run {counted(len(left), 'node')}{names}."
@@ -94,16 +92,27 @@ def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
     load = sources.loader_for(path)
     reading = read_dag(path.name, load)
     problems = _problems(reading.flaws, reading.files, path.name, options)
-    facts: dict[str, Any] = _counts(reading.graph)
-    if not reading.graph.nodes:
+    graph = reading.graph
+    # `edges` is counted as condor_dag_checker counts it, as if there were no CONNECT lines.
+    plain = read_dag(path.name, load, connect=False).graph if graph.connected else graph
+    facts: dict[str, Any] = {"nodes": len(graph.nodes), "edges": plain.edge_count}
+    size = f"{counted(len(graph.nodes), 'node')}, {counted(plain.edge_count, 'edge')}"
+    if graph.connected:
+        facts["edges_with_connect"] = graph.edge_count
+        size += f" ({graph.edge_count:,} with CONNECT)"
+    if not graph.nodes:
         problems.append(Problem(1, 0, "warning", "the DAG has no nodes"))
-    size = f"{counted(facts['nodes'], 'node')}, {counted(facts['edges'], 'edge')}"
-    said = [size + (f", and {n:,} more by CONNECT." if (n := facts["connect_edges"]) else ".")]
+    said = [f"{size}."]
     if rescue := sources.newest_rescue(path):
         try:
             reading = read_dag(path.name, load, rescue.name)
             said.append(_outlook(reading, f"With {shown(rescue.name)}, a resubmit"))
             facts |= _rerun(reading)
+            data = reading.files[rescue.name]
+            signs = _signs_of_loss(data, parse_rescue(data), reading.graph)
+            if any(signs) or any(flaw.file == rescue.name for flaw in reading.flaws):
+                message = f"{shown(rescue.name)} may be damaged; check it too"
+                problems.append(Problem(1, 0, "warning", message))
         except OSError as error:
             said.append(f"A resubmit needs {shown(rescue.name)}: {error.strerror}.")
             rescue = None
@@ -117,7 +126,8 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
     data = path.read_bytes()
     rescue, dag = parse_rescue(data, path.name), sources.dag_of(path)
     facts: dict[str, Any] = {"done": len(rescue.done)}
-    if rescue.full or b"(full)\n" in data[:4096].replace(b"\r", b""):
+    version = re.search(rb"(?m)^# Rescue DAG version: .*\((full|partial)\)", data[:4096])
+    if version[1] == b"full" if version else rescue.full and dag is None:
         whole = _diagnose_dag(path, options)
         advice = "This is a full rescue file: a whole DAG, to submit in place of the original."
         return Diagnosis(whole.problems, {**facts, **whole.facts}, [advice, *whole.conclusions])
@@ -125,8 +135,10 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
         if options.targets:
             raise BadInput(f"{path}: --target needs the DAG that it belongs to, beside it")
         flaws = rescue.flaws
+        refused = any(flaw.kind.dagman != "accepts" for flaw in flaws)
+        then = "but DAGMan would refuse it" if refused else "and a resubmit runs all others"
         said = [
-            f"It marks {counted(len(rescue.done), 'node')} as done, and a resubmit runs all others."
+            f"It marks {counted(len(rescue.done), 'node')} as done, {then}."
             " Its DAG is not beside it, so the names are not checked."
         ]
     else:
@@ -134,7 +146,10 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
         flaws = [flaw for flaw in reading.flaws if flaw.file == path.name]
         facts |= _rerun(reading)
         said = [_outlook(reading, f"With this file, a resubmit of {shown(dag.name)}")]
-        if (newest := sources.newest_rescue(dag)) and newest != path:
+        newest = sources.newest_rescue(dag)
+        if newest is None or path.suffix == ".old":
+            said.append("But a resubmit takes only files named .rescue001 to .rescue100.")
+        elif newest != path:
             said.append(f"DAGMan takes {shown(newest.name)} instead, unless given -DoRescueFrom.")
     # condor_dag_checker reads no rescue files, so here all that DAGMan refuses is an error.
     flaws = [
@@ -158,6 +173,8 @@ def _signs_of_loss(data: bytes, rescue: RescueFile, graph: Graph) -> Iterator[Pr
             f"the header counts {rescue.premarked:,} done, but {len(rescue.done):,} are marked"
         )
         yield Problem(*end, "warning", f"{message}: the file was cut or edited")
+    elif not rescue.done and rescue.premarked is None:
+        yield Problem(*end, "warning", "it has no counts and no DONE line, so it may have been cut")
     if data.strip() and not data.endswith(b"\n"):
         yield Problem(*end, "warning", "the last line has no newline, so it may have been cut")
     if both := set(rescue.failed) & set(rescue.done):
@@ -174,8 +191,14 @@ def _ask_targets(
     """What each target makes of a copy. A refusal or a crash joins the problems."""
     for target in options.targets:
         label = f"{target.name} {target.version}".strip()
-        with target:
-            seen = target.observe(Case(SUITE_NAME, sources.safe_copy(dag, rescue), {}))
+        try:
+            with target:
+                seen = target.observe(Case(SUITE_NAME, sources.safe_copy(dag, rescue), {}))
+        except Undecided as doubt:
+            if not any(problem.severity == "error" for problem in problems):
+                raise Undecided(f"{dag}: {label} could not judge a copy: {doubt}") from doubt
+            yield f"{label} could not judge a copy: {doubt}."
+            continue
         if isinstance(seen, Crash):
             problems.append(Problem(1, 0, "error", f"{label} crashes on a copy: {seen.tag}"))
         elif seen.refusal is not None:
@@ -190,4 +213,6 @@ def _ask_targets(
 
 
 DAG_FORMAT = FileFormat("dag", SUITE_NAME, _dag_likeness, _diagnose_dag)
-RESCUE_FORMAT = FileFormat("rescue", SUITE_NAME, _rescue_likeness, _diagnose_rescue)
+RESCUE_FORMAT = FileFormat(
+    "rescue", SUITE_NAME, _rescue_likeness, _diagnose_rescue, sources.RESCUE_NAME.pattern
+)

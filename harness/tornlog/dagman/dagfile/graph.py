@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
+from tornlog.dagman.dagfile.flaws import Flaw
+
 Place = tuple[str, int]
 """A file and a line."""
 
@@ -18,13 +20,17 @@ class Graph:
     """Each node's keyword."""
     children: dict[str, set[str]] = field(default_factory=dict)
     has_parent: set[str] = field(default_factory=set)
-    pin_edges: int = 0
-    """How many of the edges CONNECT added."""
+    connected: bool = False
+    """Whether CONNECT made some of the edges."""
+    surplus: list[tuple[Collection[str], Collection[str]]] = field(default_factory=list)
+    """The parents and children that DAGMan links, where they are more than the DAG says."""
     done: set[str] = field(default_factory=set)
     retries: dict[str, int] = field(default_factory=dict)
     rescued_done: set[str] = field(default_factory=set)
     rescued_retries: dict[str, int] = field(default_factory=dict)
     """These two hold what the rescue file alone says."""
+    forgotten: dict[str, Flaw] = field(default_factory=dict)
+    """The done nodes that DAGMan takes for not done."""
     folders: set[str] = field(default_factory=set)
     """What follows DIR on nodes' lines."""
     _links: list[tuple[Collection[str], Collection[str], Place]] = field(default_factory=list)
@@ -42,8 +48,9 @@ class Graph:
     def edges(self) -> Iterator[tuple[str, str]]:
         return ((parent, child) for parent, each in self.children.items() for child in each)
 
-    def count_edges(self, parents: Collection[str]) -> int:
-        return sum(len(self.children.get(name, ())) for name in parents)
+    @property
+    def edge_count(self) -> int:
+        return sum(map(len, self.children.values()))
 
     def cycle(self) -> tuple[list[str], Place] | None:
         """The nodes around one cycle, and the last command that helped to make it.

@@ -1,7 +1,7 @@
 """The targets that read a DAG: DAGMan, the model, and users' readers.
 
 DAGMan runs with `-DumpRescue`: it parses everything, writes what it understood as a full rescue
-file, and exits before it starts any script or job.
+file, and exits. Users' files come here only as `sources.safe_copy` leaves them.
 """
 
 import re
@@ -20,6 +20,7 @@ from tornlog.core.text import shown, to_text
 from tornlog.dagman.dagfile.meaning import KEYS, DagRead, as_set
 from tornlog.dagman.dagfile.model import predict
 from tornlog.dagman.dagfile.rules import MODELLED, reading_of
+from tornlog.dagman.dagfile.sources import SUBMIT_INCLUDE, loose_readings
 from tornlog.sandbox.process import Finished
 from tornlog.sandbox.readers import Answer, malformed, reader_kinds
 from tornlog.sandbox.scratch import lay_out, scratch_folder
@@ -34,7 +35,7 @@ _SETTINGS = {
 }
 _BOTH = 'condor_submit_dag -no_submit "./$0" >submit.out 2>&1 || exit; rm submit.out; exec "$@"'
 _LEAVES_THE_FOLDER = re.compile(
-    rb"""(?im)^[^\w#\n]*(?:config|include|splice)\b.*(?:[\s,"']/|\.\./|[\s,"'/]\.\.\B)"""
+    rb"""(?im)^[^\w#\n]*(?:config|include|splice)\b(?![ \t]*=).*(?:[\s,"']/|\.\./|[\s,"'/]\.\.\B)"""
 )
 _STAMP = re.compile(r"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d ", re.MULTILINE)
 _COMPLAINT = re.compile(r"^(?!Running:).*\b(?:ERROR|Error|WARNING|Warning)\b.*", re.MULTILINE)
@@ -71,8 +72,10 @@ class DAGMan(Target[DagRead]):
         log = folder / f"{dag}.dagman.out"
         text = _STAMP.sub("", to_text(log.read_bytes())) if log.exists() else ""
         _, started, text = text.partition(f"Parsing {dag} ...")
+        # DAGMan may crash as it lists a DAG that it has refused, which only we ask it to do.
+        text, refused, _ = text.partition("Dumping rescue DAG because of")
         complaints = tuple(shown(line, 300) for line in _COMPLAINT.findall(text))
-        if finished.crash:
+        if finished.crash and not refused:
             return Crash(f"condor_dagman {finished.crash.tag}", "".join(complaints[:1]))
         if not started:
             raise Undecided(f"DAGMan stopped before it read the DAG: {finished.last_words}")
@@ -88,9 +91,8 @@ class DAGMan(Target[DagRead]):
 def _require_self_contained(case: Case) -> None:
     """A configuration file can name programs, so DAGMan must reach none that we did not write."""
     for name, data in case.files.items():
-        joined = re.sub(rb"\0[^\n]*\n", b"", data)
-        texts = (data, joined, *(re.sub(rb"\\\s*\n\s*", gap, joined) for gap in (b"", b" ")))
-        if any(map(_LEAVES_THE_FOLDER.search, texts)):
+        texts = loose_readings(data)
+        if any(_LEAVES_THE_FOLDER.search(text) or SUBMIT_INCLUDE.search(text) for text in texts):
             raise Undecided(f"{name} may refer to a file outside its folder, so it is not run")
 
 
@@ -165,6 +167,8 @@ _SHAPES: dict[str, tuple[str, Any]] = {
 
 def interpret(answer: Answer) -> DagRead:
     values = {key: answer.values[key] for key in KEYS if key in answer.values}
+    if not values and set(answer.values) - {"warnings"}:
+        raise malformed(f"it has none of the keys {', '.join(KEYS)}")
     for key, value in values.items():
         shape, fits = _SHAPES[key]
         if not fits(value):
