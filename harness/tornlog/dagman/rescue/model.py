@@ -154,7 +154,7 @@ class Model:
         kill, killed_at = self.start.kill, None
         if kill and kill.tick < 2 * len(steps):
             count = kill.tick // 2
-            count += steps[count].stage in ("hold", "job")
+            count += kill.tick % 2 == 1 and steps[count].stage in ("hold", "job")
             count += steps[count - 1].stage == "hold" and not steps[count - 1].code
             before, killed_at = steps[:count], 2 * count
             after, status, rescue = self._run_nodes([] if kill.log_harm else before)
