@@ -9,11 +9,13 @@ from tornlog.core.suite import Suite
 
 SUITES = {
     "classad-log": "tornlog.classadlog.suite:SUITE",
+    "accounting": "tornlog.gridengine.accounting.suite:SUITE",
     "flush-gap": "tornlog.gridengine.flushgap.suite:SUITE",
 }
 
 FORMATS = {
     "classad-log": "tornlog.classadlog.check.diagnosis:FORMAT",
+    "accounting": "tornlog.gridengine.accounting.check:FORMAT",
 }
 
 

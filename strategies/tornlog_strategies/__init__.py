@@ -3,11 +3,13 @@
 A case has `files` (bytes by name), `truth` (what they should mean) and `faults`.
 """
 
+from tornlog_strategies.accounting import accounting_streams
 from tornlog_strategies.classadlog import classad_expressions, classad_logs
 from tornlog_strategies.driver import damaged
 from tornlog_strategies.holds import assert_holds
 
 __all__ = [
+    "accounting_streams",
     "assert_holds",
     "classad_expressions",
     "classad_logs",

@@ -54,7 +54,7 @@ def from_json(text):
     record["task_number"] = whole(repr(members["task_number"]))
     if not all(isinstance(members[key], str) for key in ("owner", "job_name")):
         raise ValueError("no text")
-    if len(repr(members["end_time"])) not in (1, 16):
+    if any(len(repr(members[key])) not in (1, 16) for key in ("start_time", "end_time")):
         raise ValueError("no time")
     record["owner"], record["job_name"] = members["owner"], members["job_name"]
     record["end_time"] = whole(repr(members["end_time"])) / 1e6

@@ -55,7 +55,8 @@ BUGS = {
     ),
     "last-run-of-each-task": Copy(
         _RESULT,
-        'return {"records": list({(r["job_number"], r["task_number"]): r for r in records}.values()),',
+        'return {"records": list('
+        '{(r["job_number"], r["task_number"]): r for r in records}.values()),',
     ),
     "same-end-is-a-duplicate": Copy(
         _IDENTITY, 'identity = (record["job_number"], record["task_number"], record["end_time"])'
@@ -99,7 +100,8 @@ SOUND = {
     "whole-second-times": Copy("whole(fields[10]) / ticks", "whole(fields[10]) // ticks"),
     "reports-two-keys": Copy(
         _RESULT,
-        'return {"records": [{k: r[k] for k in ("job_number", "wallclock_seconds")} for r in records],',
+        'return {"records": [{k: r[k] for k in ("job_number", "wallclock_seconds")}'
+        " for r in records],",
     ),
     "salvages-a-glued-record": Copy(
         _WARN,

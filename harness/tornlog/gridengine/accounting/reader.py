@@ -15,6 +15,7 @@ from tornlog.gridengine.accounting.colons import Malformed
 from tornlog.gridengine.accounting.record import OCS, Record
 
 LINE_BYTES_MAX = 1 << 24
+HEAD_BYTES = 1 << 16
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 EVENT = re.compile(rb"[1-9]\d{9}(?:\d{3})?:([a-z_]+):")
 """How each line of a reporting file opens."""

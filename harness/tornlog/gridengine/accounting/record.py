@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+SUITE_NAME = "accounting"
 SGE, UNIVA, OCS = DIALECTS = ("sge", "univa", "ocs")
 REPORTING = "reporting"
 """The reporting file: `sge` records behind `TIME:acct:`, among events of other types."""
@@ -45,3 +46,8 @@ REPORTED = Record._fields[:8]
 def job_label(job_number: object, task_number: object = 0) -> str:
     """`7`, or `7.2` for a task of an array."""
     return f"{job_number}.{task_number}" if task_number else f"{job_number}"
+
+
+def file_name(mode: str) -> str:
+    """What qmaster calls the file."""
+    return {OCS: "accounting.jsonl", REPORTING: "reporting"}.get(mode, "accounting")

@@ -1,0 +1,200 @@
+"""`tornlog check` for an accounting or reporting file: what is damaged, and what that costs."""
+
+import math
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tornlog.core.case import Case
+from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
+from tornlog.core.errors import BadInput
+from tornlog.core.target import Crash, Target
+from tornlog.core.text import counted
+from tornlog.gridengine.accounting.audit import PROBLEMS_MAX, Audit, jobs_text, seconds_text
+from tornlog.gridengine.accounting.masking import masked
+from tornlog.gridengine.accounting.model import RELEASE, Qacct
+from tornlog.gridengine.accounting.qacct import RealQacct
+from tornlog.gridengine.accounting.reader import (
+    EVENT,
+    HEAD_BYTES,
+    is_reporting,
+    lines_of,
+    read_lines,
+)
+from tornlog.gridengine.accounting.reading import Reading, Totals, is_number
+from tornlog.gridengine.accounting.record import OCS, REPORTING, SGE, SUITE_NAME, UNIVA, file_name
+from tornlog.gridengine.accounting.salvage import remnants_in
+from tornlog.sandbox.scratch import scratch_folder
+
+_HEADER = re.compile(rb"# Version: .*\s+#\s+# DO NOT MODIFY THIS FILE MANUALLY!")
+_JSON_KEYS = re.compile(rb'"(?:ru_wallclock|submission_time)"\s*:|^\{"time":\d{16},"type":')
+
+
+def likeness(head: bytes) -> float:
+    if _HEADER.search(head, 0, 200):
+        return 1.0
+    lines = [line for line in head.split(b"\n") if line.strip(b"\0 \t\r") and line[:1] != b"#"]
+    like = sum(
+        bool(EVENT.match(line) or _JSON_KEYS.search(line))
+        or any(remnant.wallclock_seconds is not None for remnant in remnants_in(line))
+        for line in lines
+    )
+    # One whole record says more than any amount of debris around it.
+    return max(like / len(lines), 0.5) if like else 0.0
+
+
+def _dialect_of(head: bytes, reporting: bool) -> str:
+    """The dialect that a file opens in, even if no record there is intact."""
+    dialects = Counter(line.dialect for line in lines_of(head, reporting=reporting) if line.record)
+    if dialects:
+        return dialects.most_common(1)[0][0]
+    if _JSON_KEYS.search(head):
+        return OCS
+    return UNIVA if re.search(rb":\d{13}:\d{13}:", head) else SGE
+
+
+def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+        if head.startswith((b"\xff\xfe", b"\xfe\xff", b"\x1f\x8b")):
+            what = "compressed with gzip" if head[0] == 0x1F else "UTF-16 text"
+            raise BadInput(f"{path}: the file is {what}, which Grid Engine does not write")
+        reporting = is_reporting(head)
+        dialect = _dialect_of(head, reporting)
+        audit = Audit(Qacct() if dialect == SGE and not reporting else None)
+        file.seek(0)
+        for line in read_lines(file, reporting=reporting):
+            audit.read(line)
+        size_bytes = file.tell()
+    problems = audit.problems
+    if not options.show_secrets:
+        problems = [problem._replace(message=masked(problem.message)) for problem in problems]
+    if not head:
+        problems.append(Problem(1, 0, "warning", "the file is empty, so it holds no jobs"))
+    dialect = audit.dialects.most_common(1)[0][0] if audit.dialects else dialect
+    facts: dict[str, Any] = {
+        "dialect": dialect,
+        "reporting": reporting,
+        "records": audit.dialects.total(),
+        "wallclock_seconds": round(audit.wallclock_seconds, 6),
+        "cpu_seconds": round(audit.cpu_seconds, 6),
+        "damaged_jobs": list(audit.damaged_jobs),
+        "damaged_wallclock_seconds": round(audit.legible_seconds, 6),
+        "qacct": _qacct_facts(audit),
+    }
+    conclusions = list(_conclusions(audit, dialect, reporting))
+    if options.targets:
+        mode = REPORTING if reporting else dialect
+        measured = [_measure(target, path, size_bytes, mode, audit) for target in options.targets]
+        facts["targets"] = [answer for answer, _ in measured]
+        conclusions += [sentence for _, sentence in measured]
+    return Diagnosis(problems, facts, conclusions)
+
+
+def _json_number(value: float) -> float | None:
+    return round(value, 6) if math.isfinite(value) else None
+
+
+def _error_seconds(audit: Audit, qacct: Qacct) -> float:
+    """Against the best that the file still tells: the intact records and the legible remnants."""
+    return round(qacct.wallclock_seconds - audit.wallclock_seconds - audit.legible_seconds, 6)
+
+
+def _qacct_facts(audit: Audit) -> dict[str, Any] | None:
+    if audit.qacct is None:
+        return None
+    return {
+        "records": audit.qacct.records,
+        "wallclock_seconds": audit.qacct.wallclock_seconds,
+        "cpu_seconds": _json_number(audit.qacct.cpu_seconds),
+        "messages": audit.qacct_messages,
+        "wallclock_error_seconds": _error_seconds(audit, audit.qacct),
+    }
+
+
+def _conclusions(audit: Audit, dialect: str, reporting: bool) -> Iterator[str]:
+    yield (
+        f"{counted(audit.dialects.total(), 'intact record')} ({dialect}"
+        f"{', reporting file' * reporting}), with {seconds_text(audit.wallclock_seconds)} of "
+        f"wallclock and {seconds_text(audit.cpu_seconds)} of CPU."
+    )
+    if errors := audit.severities["error"]:
+        jobs = f", touching {jobs_text(list(audit.damaged_jobs))}" if audit.damaged_jobs else ""
+        legible = f"A further {seconds_text(audit.legible_seconds)} of wallclock is legible there."
+        yield f"{counted(errors, 'damaged line')}{jobs}. {legible}"
+    if qacct := audit.qacct:
+        error = _error_seconds(audit, qacct)
+        off = f", {seconds_text(abs(error))} too {'much' if error > 0 else 'little'}" * bool(error)
+        yield (
+            f"qacct {RELEASE} would count {counted(qacct.records, 'record')}, with "
+            f"{seconds_text(qacct.wallclock_seconds)} of wallclock{off}, and "
+            f"{seconds_text(qacct.cpu_seconds)} of CPU. It would print "
+            f"{counted(audit.qacct_messages, 'message') if audit.qacct_messages else 'no message'}."
+        )
+    elif errors:
+        yield f"qacct's totals are predicted only for a {SGE} accounting file."
+    for severity, count in audit.severities.items():
+        if count > PROBLEMS_MAX:
+            yield f"{counted(count - PROBLEMS_MAX, f'more {severity}')} not listed."
+
+
+def _observe(target: Target[Reading], path: Path, size_bytes: int, mode: str) -> Reading | Crash:
+    """On a copy of the bytes that were checked: a live file may have grown since."""
+    with target.fresh(careful=True) as running, scratch_folder() as folder:
+        copy = Path(shutil.copyfile(path, folder / file_name(mode)))
+        with copy.open("r+b") as file:
+            file.truncate(size_bytes)
+        if isinstance(running, RealQacct):
+            return running.read(copy, listing=False)
+        return running.observe(Case(SUITE_NAME, {copy.name: copy.read_bytes()}, {}, mode=mode))
+
+
+def _measure(
+    target: Target[Reading], path: Path, size_bytes: int, mode: str, audit: Audit
+) -> tuple[dict[str, Any], str]:
+    """qacct and its model are held to the prediction, and a reader to the intact records."""
+    seen = _observe(target, path, size_bytes, mode)
+    reading = Reading(None, refusal="") if isinstance(seen, Crash) else seen
+    records = None if reading.records is None else len(reading.records)
+    seconds = reading.totals.wallclock_seconds if reading.totals else None
+    if seconds is None and reading.records is not None:
+        values: list[Any] = [row.get("wallclock_seconds") for row in reading.records]
+        seconds = math.fsum(values) if all(map(is_number, values)) else None
+    if reading.totals and audit.qacct:
+        agrees, norm = reading.totals.matches(audit.qacct.totals), "the prediction"
+    else:
+        intact = Totals(audit.wallclock_seconds)
+        agrees, norm = (
+            reading.refusal is None
+            and records in (None, audit.dialects.total())
+            and (seconds is None or intact.matches(Totals(seconds))),
+            "the intact records",
+        )
+    answer = {
+        "target": target.name,
+        "version": target.version,
+        "real": target.real,
+        "refuses": reading is seen and reading.refusal is not None,
+        "crashes": reading is not seen,
+        "records": records,
+        "wallclock_seconds": None if seconds is None else _json_number(seconds),
+        "warns": bool(reading.warnings),
+        "agrees": agrees,
+    }
+    # A reader's own words may quote the file, so only the kind of outcome is shown.
+    parts = [
+        "" if records is None else counted(records, "record"),
+        "" if seconds is None else f"{seconds_text(seconds)} of wallclock",
+        "with a warning" if reading.warnings else "with no warning",
+    ]
+    if reading.refusal is not None:
+        parts = ["a refusal" if reading is seen else "a crash"]
+    name = f"{target.name} {target.version}".strip()
+    verdict = f"That {'agrees with' if agrees else 'differs from'} {norm}."
+    return answer, f"Measured on {name}: {', '.join(filter(None, parts))}. {verdict}"
+
+
+FORMAT = FileFormat(SUITE_NAME, SUITE_NAME, likeness, diagnose)

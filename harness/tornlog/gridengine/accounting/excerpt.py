@@ -1,0 +1,36 @@
+"""A finding's lines, shortened so that what matters fits: a record is wider than a terminal."""
+
+import re
+
+from tornlog.core.case import Case
+from tornlog.core.excerpt import ExcerptLine, excerpt_of
+from tornlog.gridengine.accounting.reader import lines_of
+
+_GAP = b" ... "
+_HEAD_BYTES = 30
+_BEFORE_BYTES = 25
+_IN_VIEW_BYTES = 75
+_UNTIL_CATEGORY = re.compile(rb"((?:\d+:acct:)?(?:[^:]*:){6})(?:[^:]*:){33}(?=-)")
+
+
+def excerpt(case: Case) -> list[ExcerptLine]:
+    """A struck line skips to its fault, and any other to its category, if it has one."""
+    starts = [line.offset for line in lines_of(case.data)]
+    columns = {
+        fault.line: fault.offset - starts[fault.line - 1]
+        for fault in reversed(case.faults)
+        if fault.line <= len(starts)
+    }
+    return [
+        line._replace(text=_shortened(line.text, columns.get(line.number)))
+        for line in excerpt_of(case)
+    ]
+
+
+def _shortened(text: bytes, column: int | None) -> bytes:
+    if column is None:
+        skipped = None if text.startswith(b"{") else _UNTIL_CATEGORY.match(text)
+        return skipped[1] + _GAP + b":" + text[skipped.end() :] if skipped else text
+    if column < _IN_VIEW_BYTES:
+        return text
+    return text[:_HEAD_BYTES] + _GAP + text[column - _BEFORE_BYTES :]

@@ -1,0 +1,87 @@
+"""Which readings of a damaged file pass.
+
+Faults and truth alone would blame a reader for what it cannot see, so the strict grammar of
+the damaged bytes has a say:
+
+- KEPT is the records that are untouched, on a line of their own. All must be read.
+- OPTIONAL is the true form of every other record, and what any touched line says if it is a
+  valid record. With a warning, it also has the copy of a duplicate. Any of these may be read.
+- A record beyond those is *altered* if it has the job, task and owner of an unread optional
+  record and no more wallclock. Otherwise it is *invented*.
+- OWED is the true records that lie in a finished line which breaks the grammar. A reading with
+  no warning must have them all, and nothing altered.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from tornlog.core.case import Case
+from tornlog.gridengine.accounting.reader import Line, lines_of
+from tornlog.gridengine.accounting.reading import (
+    TOLERANCE_SECONDS,
+    Match,
+    Reading,
+    Row,
+    equal_on,
+    is_number,
+    unmatched,
+)
+from tornlog.gridengine.accounting.record import REPORTING
+
+
+class Outcome(NamedTuple):
+    lost: list[Row]
+    """KEPT records that were not read."""
+    invented: list[Row]
+    altered: list[Row]
+    unread: list[Row]
+    """OWED records that were not read."""
+
+
+@lru_cache(maxsize=1)
+def strict_lines(data: bytes, mode: str) -> Sequence[Line]:
+    """Each rule asks in turn, and so does the model."""
+    return lines_of(data, reporting=mode == REPORTING)
+
+
+def kept_of(case: Case) -> list[Row]:
+    return [row for row in case.truth["records"] if row["intact"]]
+
+
+def outcome_of(case: Case, seen: Reading) -> Outcome:
+    truth, kept, same = case.truth["records"], kept_of(case), equal_on(seen.keys)
+    lost, extra = unmatched(kept, seen.records or (), same)
+    touched = [row for row in truth if row["line"] and not row["intact"]]
+    if not extra and not touched:
+        return Outcome(lost, [], [], [])
+    lines = strict_lines(case.data, case.mode)
+    kept_lines = {row["line"] for row in kept}
+    optional = touched + [
+        line.record._asdict()
+        for line in lines
+        if line.record and line.kind == "record" and line.number not in kept_lines
+    ]
+    if seen.warnings:
+        optional += [truth[index] for index in case.truth["repeats"]]
+    spare, strange = unmatched(optional, extra, same)
+    _, invented = unmatched(spare, strange, _no_more_than(seen.keys))
+    altered = [row for row in strange if not any(row is other for other in invented)]
+    broken = {line.number for line in lines if line.kind == "damaged" and line.text[-1:] == b"\n"}
+    unread, _ = unmatched([row for row in touched if row["line"] in broken], extra, same)
+    return Outcome(lost, invented, altered, unread)
+
+
+def _no_more_than(keys: Sequence[str]) -> Match:
+    """A reader may give None for a value that it could not read."""
+    identity = [key for key in ("job_number", "task_number", "owner") if key in keys]
+
+    def match(true: Row, got: Row) -> bool:
+        seconds = got.get("wallclock_seconds") or 0
+        return (
+            all(got.get(key) in (true[key], None) for key in identity)
+            and is_number(seconds)
+            and 0 <= seconds <= true["wallclock_seconds"] + TOLERANCE_SECONDS
+        )
+
+    return match

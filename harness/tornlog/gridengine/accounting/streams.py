@@ -1,0 +1,209 @@
+"""Whole files, generated or taken from a user, as cases with their truth.
+
+The truth is `{"records": [...], "repeats": [...]}`. Each record has the keys that a reader
+reports, `line` (where its first byte is, or 0 if it was cut off) and `intact` (whether it is
+untouched, on a line of its own). `repeats` lists the records that a fault wrote again, by index.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tornlog.core.case import Case, Features, Recipe
+from tornlog.core.choices import Choices, RandomChoices
+from tornlog.core.damage import draw_anchor, spread_anchor
+from tornlog.core.errors import BadInput
+from tornlog.core.text import split_lines, to_bytes, to_text
+from tornlog.gridengine.accounting import jobs
+from tornlog.gridengine.accounting.masking import masked
+from tornlog.gridengine.accounting.reader import (
+    BYTE_ORDER_MARK,
+    HEAD_BYTES,
+    is_reporting,
+    lines_of,
+)
+from tornlog.gridengine.accounting.record import (
+    DIALECTS,
+    REPORTED,
+    REPORTING,
+    SGE,
+    SUITE_NAME,
+    Record,
+    file_name,
+)
+from tornlog.gridengine.accounting.writer import format_event, format_record, header
+
+MODES = (*DIALECTS, REPORTING)
+FEATURES = (
+    *jobs.FEATURES,
+    *("unsorted", "header", "repeated-header", "events", "later-release", "after-2038", "no-jobs"),
+)
+SOURCE_LINES = 60
+"""How many neighbouring lines of a user's file one case takes."""
+_EARLIEST = 1_010_000_000
+"""The longest job that ends then still has a submission time of ten digits."""
+_NOT_IN_BULK = frozenset(("long-category", "large-job-number", "fractions", "reused-job-number"))
+"""What qacct misreads, or what bulk's own numbering undoes."""
+
+
+class _Piece(NamedTuple):
+    text: bytes
+    anchor: int
+    record: Record | None = None
+
+
+def _case(mode: str, pieces: Sequence[_Piece], features: frozenset[str] = frozenset()) -> Case:
+    records: list[dict[str, Any]] = [
+        dict(zip(REPORTED, piece.record, strict=False), line=number, intact=True)
+        for number, piece in enumerate(pieces, 1)
+        if piece.record
+    ]
+    return Case(
+        SUITE_NAME,
+        {file_name(mode): b"".join(piece.text for piece in pieces)},
+        {"records": records, "repeats": []},
+        mode=mode,
+        features=features,
+        anchors=tuple(piece.anchor for piece in pieces),
+    )
+
+
+def generate(choices: Choices, recipe: Recipe) -> Case:
+    if recipe.sources:
+        return _excerpt(choices, choices.pick(recipe.sources))
+    mode = choices.pick(recipe.modes or MODES)
+    features = Features(choices, FEATURES, recipe)
+    now = _EARLIEST + choices.integer(0, 800_000_000)
+    if features.use(choices, "after-2038", 0.2):
+        now += 2**31 - _EARLIEST
+    cluster = jobs.Cluster(mode, features, now)
+    variant = choices.integer(1, 2) * features.use(choices, "later-release")
+    pieces: list[_Piece] = []
+    items = (
+        () if features.use(choices, "no-jobs", 0.02) else choices.many("job", 4, least=1, most=40)
+    )
+    for item in items:
+        anchor, back = draw_anchor(item), item.integer(1, 6)
+        lines = _job_lines(item.part("lines"), cluster, variant)
+        at = (
+            max(len(pieces) - back, 0)
+            if pieces and features.use(item.part("order"), "unsorted", 0.5)
+            else len(pieces)
+        )
+        pieces[at:at] = [
+            _Piece(text, anchor + spread_anchor(index), record)
+            for index, (text, record) in enumerate(lines)
+        ]
+    return _case(
+        mode, _with_headers(choices.part("headers"), features, mode, pieces), features.used
+    )
+
+
+def _job_lines(
+    choices: Choices, cluster: jobs.Cluster, variant: int
+) -> list[tuple[bytes, Record | None]]:
+    records = cluster.run_job(choices.part("job"))
+    mode = cluster.dialect
+    lines: list[tuple[bytes, Record | None]] = [
+        (format_record(record, mode, variant=variant), record) for record in records
+    ]
+    if mode == REPORTING and cluster.features.use(choices, "events", 0.9):
+        events = choices.some("event", _events(records[0], cluster.now))
+        lines[:0] = [(event, None) for event in events]
+    return lines
+
+
+def _events(job: Record, now: int) -> list[bytes]:
+    about = f"{job.job_name}:{job.owner}:{job.group}::{job.department}:{job.account}"
+    payloads = {
+        "new_job": f"{now}:{job.job_number}:-1:NONE:{about}:1024",
+        "job_log": f"{now}:sent:{job.job_number}:0:NONE:t:master:node1:0:1024:{now}:{about}:sent",
+        "queue": f"{job.qname}:{job.hostname}:{now}:",
+    }
+    return [format_event(now, kind, payload) for kind, payload in payloads.items()]
+
+
+def _with_headers(
+    choices: Choices, features: Features, mode: str, pieces: list[_Piece]
+) -> list[_Piece]:
+    """A rotated file that was joined to its successor has a header in the middle."""
+    lines = [_Piece(text, spread_anchor(n)) for n, text in enumerate(split_lines(header(mode)))]
+    if not lines:
+        return pieces
+    at = max(len(pieces) - choices.integer(0, 8), 0)
+    if features.use(choices, "repeated-header", 0.3):
+        pieces = pieces[:at] + lines + pieces[at:]
+    return lines + pieces if features.use(choices, "header") else pieces
+
+
+def bulk(seed: int, size_bytes: int, recipe: Recipe) -> Iterator[bytes]:
+    """A few thousand generated jobs, run again and again with new numbers and times."""
+    mode = recipe.modes[0] if recipe.modes else SGE
+    choices = RandomChoices.seeded(seed, SUITE_NAME, "bulk")
+    recipe = replace(recipe, without=recipe.without | _NOT_IN_BULK)
+    patterns: list[tuple[list[Record], int]] = []
+    yield header(mode)
+    left = size_bytes - len(header(mode))
+    for number in count(1):
+        if len(patterns) < 2000:
+            cluster = jobs.Cluster(mode, Features(choices, FEATURES, recipe), _EARLIEST)
+            patterns.append((cluster.run_job(choices.part("job")), cluster.now))
+        records, ended = patterns[(number - 1) % len(patterns)]
+        for record in records:
+            if left <= 0:
+                return
+            text = format_record(_moved(record, number, 1_700_000_000 + number - ended), mode)
+            left -= len(text)
+            yield text
+
+
+def _moved(record: Record, job_number: int, seconds: int) -> Record:
+    return record._replace(
+        job_number=job_number,
+        submission_time=record.submission_time and record.submission_time + seconds,
+        start_time=record.start_time and record.start_time + seconds,
+        end_time=record.end_time and record.end_time + seconds,
+    )
+
+
+def read_source(path: Path) -> Mapping[str, bytes]:
+    """A user's file, masked, up to its last whole record."""
+    try:
+        data = to_bytes(masked(to_text(path.read_bytes().removeprefix(BYTE_ORDER_MARK))))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from error
+    lines = lines_of(data, reporting=is_reporting(data[:HEAD_BYTES]))
+    for line in lines:
+        if line.kind in ("damaged", "duplicate"):
+            raise BadInput(
+                f"{path}: line {line.number}: {line.reason or 'it repeats an earlier record'}. "
+                "--from needs an undamaged file; `tornlog check` lists the damage"
+            )
+    if not any(line.record for line in lines):
+        raise BadInput(f"{path}: --from needs a file that holds an accounting record")
+    whole = (line.text.removesuffix(b"\n") + b"\n" for line in lines if line.kind != "unfinished")
+    return {path.name: b"".join(whole)}
+
+
+@lru_cache(maxsize=8)
+def _parsed(data: bytes) -> tuple[str, list[_Piece]]:
+    """The mode that undamaged bytes are in, and their lines."""
+    reporting = is_reporting(data[:HEAD_BYTES])
+    lines = lines_of(data, reporting=reporting)
+    later = next((line.dialect for line in lines if line.dialect not in ("", SGE)), SGE)
+    pieces = [_Piece(line.text, spread_anchor(line.number), line.record) for line in lines]
+    return REPORTING if reporting else later, pieces
+
+
+def _excerpt(choices: Choices, source: Mapping[str, bytes]) -> Case:
+    mode, pieces = _parsed(next(iter(source.values())))
+    start = choices.integer(0, max(len(pieces) - SOURCE_LINES, 0))
+    return _case(mode, choices.some("line", pieces[start : start + SOURCE_LINES]))
+
+
+def adopt(files: Mapping[str, bytes], mode: str) -> Case:
+    """The dialect is the content's, whatever the mode."""
+    return replace(_case(*_parsed(next(iter(files.values())))), files=files)

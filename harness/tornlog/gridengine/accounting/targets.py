@@ -1,0 +1,42 @@
+"""The targets that read an accounting file: qacct, the model, and users' readers."""
+
+from dataclasses import dataclass
+
+from tornlog.core.case import Case
+from tornlog.core.errors import BadInput
+from tornlog.core.target import Target, TargetKind, TargetSpec
+from tornlog.gridengine.accounting import qacct
+from tornlog.gridengine.accounting.agreement import predict
+from tornlog.gridengine.accounting.model import RELEASE
+from tornlog.gridengine.accounting.reading import Reading
+from tornlog.gridengine.accounting.record import SGE
+from tornlog.gridengine.install import install
+from tornlog.sandbox.readers import Answer, malformed, reader_kinds
+
+
+@dataclass(kw_only=True)
+class Model(Target[Reading]):
+    def observe(self, case: Case) -> Reading:
+        return predict(case)[0]
+
+
+def _locate_model(spec: TargetSpec) -> Model:
+    if spec.argument:
+        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+    return Model(name="model", version=RELEASE, real=False)
+
+
+def interpret(answer: Answer) -> Reading:
+    records = answer.values.get("records")
+    if "records" in answer.values and not (
+        isinstance(records, list) and all(isinstance(record, dict) for record in records)
+    ):
+        raise malformed("`records` is not a list of dicts")
+    return Reading(records, answer.warnings, answer.refusal)
+
+
+TARGETS: tuple[TargetKind[Reading], ...] = (
+    TargetKind(qacct.NAME, "Grid Engine's own reader of accounting files", qacct.locate, install),
+    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+    *reader_kinds(interpret, (SGE,)),
+)
