@@ -7,6 +7,7 @@ from tornlog.core.target import Crash, Target, release_of
 from tornlog.gridengine.accounting.model import RELEASE, Qacct, quirk_of
 from tornlog.gridengine.accounting.outcomes import outcome_of, strict_lines
 from tornlog.gridengine.accounting.reading import (
+    QACCT_MESSAGES_KEPT,
     Reading,
     Row,
     contrast,
@@ -33,7 +34,7 @@ def predict(case: Case) -> tuple[Reading, dict[int, str]]:
         messages += step.messages
         if quirk := quirk_of(line, step):
             quirks[line.number] = quirk
-    return Reading(rows, tuple(messages), totals=qacct.totals), quirks
+    return Reading(rows, tuple(messages[-QACCT_MESSAGES_KEPT:]), totals=qacct.totals), quirks
 
 
 def compare(case: Case, first: Reading, second: Reading) -> Violation | None:

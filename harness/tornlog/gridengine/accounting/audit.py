@@ -9,7 +9,7 @@ from tornlog.gridengine.accounting.model import PIECE_BYTES, Qacct, Step
 from tornlog.gridengine.accounting.reader import BYTE_ORDER_MARK, Line
 from tornlog.gridengine.accounting.reading import number_text
 from tornlog.gridengine.accounting.record import Record, job_label
-from tornlog.gridengine.accounting.salvage import Remnant, remnants_in
+from tornlog.gridengine.accounting.salvage import Remnant, is_glued, remnants_in
 
 PROBLEMS_MAX = 10_000
 """For each severity. The totals still count the rest."""
@@ -57,7 +57,10 @@ class Audit:
             remnants = remnants_in(line.text)
             self._touch([job_label(*remnant[:2]) for remnant in remnants])
             self.legible_seconds += sum(remnant.wallclock_seconds or 0 for remnant in remnants)
-            self._say(line, "error", f"{line.reason}; {_touches(remnants)}", step)
+            reason = line.reason
+            if is_glued(remnants) and reason.startswith("field"):
+                reason = f"a torn record has the next one glued on, so {reason}"
+            self._say(line, "error", f"{reason}; {_touches(remnants)}", step)
         elif line.kind == "unfinished":
             message = "the last line is unfinished, as it is during a write"
             self._say(line, "note", f"{message}; {_touches(remnants_in(line.text))}", step)

@@ -123,17 +123,23 @@ def _conclusions(audit: Audit, dialect: str, reporting: bool) -> Iterator[str]:
     )
     if errors := audit.severities["error"]:
         jobs = f", touching {jobs_text(list(audit.damaged_jobs))}" if audit.damaged_jobs else ""
-        legible = f"A further {seconds_text(audit.legible_seconds)} of wallclock is legible there."
-        yield f"{counted(errors, 'damaged line')}{jobs}. {legible}"
+        yield f"{counted(errors, 'damaged line')}{jobs}."
+        if audit.legible_seconds:
+            yield f"A further {seconds_text(audit.legible_seconds)} is legible there."
     if qacct := audit.qacct:
-        error = _error_seconds(audit, qacct)
-        off = f", {seconds_text(abs(error))} too {'much' if error > 0 else 'little'}" * bool(error)
+        messages = (
+            counted(audit.qacct_messages, "message") if audit.qacct_messages else "no message"
+        )
         yield (
             f"qacct {RELEASE} would count {counted(qacct.records, 'record')}, with "
-            f"{seconds_text(qacct.wallclock_seconds)} of wallclock{off}, and "
-            f"{seconds_text(qacct.cpu_seconds)} of CPU. It would print "
-            f"{counted(audit.qacct_messages, 'message') if audit.qacct_messages else 'no message'}."
+            f"{seconds_text(qacct.wallclock_seconds)} of wallclock and "
+            f"{seconds_text(qacct.cpu_seconds)} of CPU, and print {messages}."
         )
+        if error := _error_seconds(audit, qacct):
+            yield (
+                f"Its wallclock would be {seconds_text(abs(error))} too "
+                f"{'high' if error > 0 else 'low'}, going by what is legible in the file."
+            )
     elif errors:
         yield f"qacct's totals are predicted only for a {SGE} accounting file."
     for severity, count in audit.severities.items():

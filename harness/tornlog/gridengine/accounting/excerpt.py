@@ -8,9 +8,10 @@ from tornlog.gridengine.accounting.reader import lines_of
 
 _GAP = b" ... "
 _HEAD_BYTES = 30
-_BEFORE_BYTES = 25
-_IN_VIEW_BYTES = 75
-_UNTIL_CATEGORY = re.compile(rb"((?:\d+:acct:)?(?:[^:]*:){6})(?:[^:]*:){33}(?=-)")
+_BEFORE_BYTES = 20
+_IN_VIEW_BYTES = 65
+_WIDTH_BYTES = 100
+_UNTIL_CATEGORY = re.compile(rb"((?!\{)(?:\d+:acct:)?(?:[^:]*:){6})(?:[^:]*:){33}(?=-)")
 
 
 def excerpt(case: Case) -> list[ExcerptLine]:
@@ -28,9 +29,12 @@ def excerpt(case: Case) -> list[ExcerptLine]:
 
 
 def _shortened(text: bytes, column: int | None) -> bytes:
-    if column is None:
-        skipped = None if text.startswith(b"{") else _UNTIL_CATEGORY.match(text)
-        return skipped[1] + _GAP + b":" + text[skipped.end() :] if skipped else text
-    if column < _IN_VIEW_BYTES:
-        return text
-    return text[:_HEAD_BYTES] + _GAP + text[column - _BEFORE_BYTES :]
+    line = body = text.removesuffix(b"\n")
+    if column is not None and column >= _IN_VIEW_BYTES:
+        line = body[:_HEAD_BYTES] + _GAP + body[column - _BEFORE_BYTES :]
+    elif column is None and (skipped := _UNTIL_CATEGORY.match(body)):
+        line = skipped[1] + _GAP + b":" + body[skipped.end() :]
+    if len(line) > _WIDTH_BYTES:
+        length = f"({len(text):,} bytes)".encode()
+        line = line[: _WIDTH_BYTES - len(_GAP + length)] + _GAP + length
+    return line + text[len(body) :]

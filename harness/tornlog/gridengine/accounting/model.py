@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tornlog.core.text import to_text
 from tornlog.gridengine.accounting.reader import Line
 from tornlog.gridengine.accounting.reading import Row, Totals
-from tornlog.gridengine.accounting.salvage import JOB_COLUMN, remnants_in
+from tornlog.gridengine.accounting.salvage import is_glued, remnants_in
 
 RELEASE = "8.1.9"
 PIECE_BYTES = 20_479
@@ -133,7 +133,7 @@ def quirk_of(line: Line, step: Step) -> str | None:
         return "nul-hides-records"
     if not step.rows:
         return None
-    if any(remnant.column > JOB_COLUMN + 1 for remnant in remnants_in(line.text)):
+    if is_glued(remnants_in(line.text)):
         return "glued-record"
     category_in_place = re.match(rb"(?:[^:]+:){39}(?:NONE|-[A-Za-z])", line.text)
     return "text-as-number" if category_in_place else "shifted-fields"

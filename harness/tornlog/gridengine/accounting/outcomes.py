@@ -8,8 +8,9 @@ the damaged bytes has a say:
   valid record. With a warning, it also has the copy of a duplicate. Any of these may be read.
 - A record beyond those is *altered* if it has the job, task and owner of an unread optional
   record and no more wallclock. Otherwise it is *invented*.
-- OWED is the true records that lie in a finished line which breaks the grammar. A reading with
-  no warning must have them all, and nothing altered.
+- OWED is the true records in each finished line that breaks the grammar, and one record, true
+  or as written, for each that is touched and still valid. A reading with no warning must have
+  them all, and nothing altered.
 """
 
 from collections.abc import Sequence
@@ -57,18 +58,24 @@ def outcome_of(case: Case, seen: Reading) -> Outcome:
         return Outcome(lost, [], [], [])
     lines = strict_lines(case.data, case.mode)
     kept_lines = {row["line"] for row in kept}
-    optional = touched + [
-        line.record._asdict()
+    still_valid = {
+        line.number: line.record._asdict()
         for line in lines
         if line.record and line.kind == "record" and line.number not in kept_lines
-    ]
+    }
+    optional = [*touched, *still_valid.values()]
     if seen.warnings:
         optional += [truth[index] for index in case.truth["repeats"]]
     spare, strange = unmatched(optional, extra, same)
     _, invented = unmatched(spare, strange, _no_more_than(seen.keys))
     altered = [row for row in strange if not any(row is other for other in invented)]
-    broken = {line.number for line in lines if line.kind == "damaged" and line.text[-1:] == b"\n"}
-    unread, _ = unmatched([row for row in touched if row["line"] in broken], extra, same)
+    finished = {line.number: line.kind for line in lines if line.text.endswith(b"\n")}
+    owed = [row for row in touched if finished.get(row["line"]) == "damaged"]
+    unread, _ = unmatched(owed, extra, same)
+    for number, written in still_valid.items():
+        rows = [row for row in touched if row["line"] == number and number in finished]
+        if not any(same(row, got) for row in (written, *rows) for got in extra):
+            unread += rows[-1:]
     return Outcome(lost, invented, altered, unread)
 
 

@@ -12,7 +12,7 @@ from tornlog.core.case import Case
 from tornlog.core.errors import Unavailable, Undecided
 from tornlog.core.target import Crash, Target, TargetSpec
 from tornlog.core.text import shown, to_text
-from tornlog.gridengine.accounting.reading import Reading, Row, Totals
+from tornlog.gridengine.accounting.reading import QACCT_MESSAGES_KEPT, Reading, Row, Totals
 from tornlog.gridengine.accounting.record import SGE
 from tornlog.gridengine.install import client_environment, locate_build
 from tornlog.sandbox.process import run_once
@@ -71,7 +71,7 @@ class RealQacct(Target[Reading]):
             totals = _totals(finished.output)
         except (KeyError, IndexError, ValueError) as error:
             raise Undecided(f"qacct's output has an unknown form: {shown(str(error))}") from error
-        messages = tuple(to_text(finished.noise).splitlines())
+        messages = tuple(to_text(finished.noise).splitlines()[-QACCT_MESSAGES_KEPT:])
         return Reading(rows if listing else None, messages, totals=totals)
 
 

@@ -11,6 +11,8 @@ from tornlog.gridengine.accounting.record import REPORTED, job_label
 Row = Mapping[str, Any]
 """A record by its keys. A reader's values may be of any type."""
 TOLERANCE_SECONDS = 0.0005
+QACCT_MESSAGES_KEPT = 50
+"""Only the end of a process's standard error is kept, so only the last messages compare."""
 
 
 class Totals(NamedTuple):

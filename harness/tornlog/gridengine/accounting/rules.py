@@ -72,7 +72,7 @@ def no_invented_usage(case: Case, seen: Reading) -> Violation | None:
 
 @rule(_damaged)
 def damage_reported(case: Case, seen: Reading) -> Violation | None:
-    """A record that is lost or altered on a broken line draws a warning."""
+    """A record that is lost or altered on a damaged line draws a warning."""
     if seen.warnings:
         return None
     outcome = outcome_of(case, seen)

@@ -1,6 +1,7 @@
 """The jobs that can still be made out in a damaged line."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -49,3 +50,8 @@ def remnants_in(text: bytes) -> list[Remnant]:
     if early and not event and (not remnants or remnants[0].column > JOB_COLUMN + 1):
         remnants.insert(0, Remnant(int(early[1]), 0, None, JOB_COLUMN))
     return remnants
+
+
+def is_glued(remnants: Sequence[Remnant]) -> bool:
+    """Whether a record starts in mid-line. One column too far may be just a stray colon."""
+    return any(remnant.column > JOB_COLUMN + 1 for remnant in remnants)
