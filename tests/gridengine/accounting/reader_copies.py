@@ -3,6 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from tornlog.core.target import TargetSpec
+from tornlog.gridengine.accounting.suite import SUITE
+from tornlog.sandbox.readers import FunctionReader
+
 CORRECT = Path(__file__).with_name("correct_reader.py")
 
 
@@ -16,10 +20,12 @@ class Copy(NamedTuple):
         assert text.count(self.old) == 1, self.old
         return text.replace(self.old, self.new)
 
-    def function(self):
+    def target(self):
         names = {}
         exec(self.source(), names)
-        return names["read"]
+        return FunctionReader(
+            name="copy", spec=TargetSpec("copy"), interpret=SUITE.interpret, function=names["read"]
+        )
 
 
 _WARN = 'warnings.append(f"line {number}: {error}")\n            continue'

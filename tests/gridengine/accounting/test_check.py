@@ -112,6 +112,7 @@ def test_how_far_qacct_is_off(check_bytes, middle, error_seconds):
         (ONE + bytes(512), 1, "error", "512 NUL bytes"),
         (ONE + torn_in(TWO, 20) + THREE[:-1], 1, "error", "jobs 2 (10 s), 3 (100 s)"),
         ((header() + ONE).replace(b"\n", b"\r"), 0, "error", "CR alone"),
+        (format_record(RUNS[0], "ocs").replace(b"\n", b"\r") * 2, 0, "error", "CR alone"),
         (bytes(200_000) + b"\n" + ONE, 1, "error", "200,000 NUL bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -87,6 +87,7 @@ def test_no_cut_tail_is_damage_or_another_record(dialect):
         (with_field(TWO, 11, b"1700000010000"), "mix seconds and milliseconds"),
         (with_field(TWO, 45, None), "it has 44 fields"),
         (with_field(TWO, 43, b"big"), "its category is not followed by"),
+        (b"see below\n", 'it is no record: "see below"'),
         (b"\0\0" + TWO, "2 NUL bytes"),
         (b"1700000000:acct:" + TWO, "a line of the reporting file"),
         (JSON.replace(b'"failed":0', b'"failed":"0"'), '"failed" is "0", not a whole number'),
@@ -162,3 +163,15 @@ def test_lines_are_read_as_they_are_asked_for():
 )
 def test_the_jobs_in_a_damaged_line_are_made_out(text, jobs):
     assert [remnant[:3] for remnant in remnants_in(text)] == jobs
+
+
+def test_a_real_file_shows_each_record_s_own_job_and_no_other():
+    for line in lines_of((SAMPLES / "reporting.variety").read_bytes(), reporting=True):
+        job = line.record and (*line.record[:2], line.record.wallclock_seconds)
+        assert [remnant[:3] for remnant in remnants_in(line.text)] == ([job] if job else [])
+
+
+def test_spaces_that_an_editor_left_change_nothing():
+    lines = lines_of((ONE + b"\n" + JSON).replace(b"\n", b" \t\r\n"))
+    assert [line.record for line in lines] == [RUNS[0], None, RUNS[1]]
+    assert lines[1].kind == "comment"

@@ -9,12 +9,11 @@ from tests.gridengine.accounting.reader_copies import BUGS, CORRECT, SOUND
 from tests.support import cli_json, first_failure, trial_of
 from tornlog.core.case import Case, Fault
 from tornlog.core.errors import Undecided
-from tornlog.core.target import TargetSpec
 from tornlog.engine.judge import Judge
 from tornlog.gridengine.accounting.reading import Reading
 from tornlog.gridengine.accounting.record import REPORTED
 from tornlog.gridengine.accounting.suite import SUITE
-from tornlog.sandbox.readers import Answer, FunctionReader
+from tornlog.sandbox.readers import Answer
 
 A, B, C = ({key: getattr(record, key) for key in REPORTED} for record in RUNS)
 WARNS = ("line 2",)
@@ -35,6 +34,8 @@ GLUED = case_of(ONE + torn_in(TWO, 20) + THREE, (1, 2, 2), (2, 3))
 GLUED_UNSEEN = case_of(ONE + torn_in(TWO, 1) + THREE, (1, 2, 2), (2, 3))
 TEXT = case_of(ONE + with_field(TWO, 14, b"abc") + THREE, touched=(2,))
 STILL_VALID = case_of(ONE + with_field(TWO, 14, b"70") + THREE, touched=(2,))
+VALID_BUT_GLUED = case_of(ONE[:-1] + with_field(TWO, 14, b"70") + THREE, (1, 1, 2), (1, 2))
+VALID_BUT_GLUED.truth["records"][1]["reads_as"] = B | {"wallclock_seconds": 70}
 CUT = case_of(ONE + TWO[:90], (1, 2, 0), (2, 3))
 TWICE = case_of(ONE + TWO + TWO + THREE, (1, 2, 4), repeats=[1])
 
@@ -67,6 +68,8 @@ TWICE = case_of(ONE + TWO + TWO + THREE, (1, 2, 4), repeats=[1])
         (STILL_VALID, Reading([A, B | {"wallclock_seconds": 70}, C]), None),
         (STILL_VALID, Reading([A, C], WARNS), None),
         (STILL_VALID, Reading([A, C]), "damage-reported"),
+        (VALID_BUT_GLUED, Reading([A, B | {"wallclock_seconds": 70}, C]), None),
+        (VALID_BUT_GLUED, Reading([B | {"wallclock_seconds": 71}, C], WARNS), "no-invented-usage"),
         (CUT, Reading([A]), None),
         (CUT, Reading([A, B]), None),
         (CUT, Reading([A], WARNS), None),
@@ -83,12 +86,6 @@ def test_which_outcomes_pass(case, seen, broken):
     assert failing[:1] == ([broken] if broken else [])
 
 
-def reader_of(copy):
-    return FunctionReader(
-        name="copy", spec=TargetSpec("copy"), interpret=SUITE.interpret, function=copy.function()
-    )
-
-
 @pytest.fixture(scope="module")
 def mixed():
     return cases(400)
@@ -96,7 +93,7 @@ def mixed():
 
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_reader_gets_no_finding(name, mixed):
-    with reader_of(SOUND[name]) as reader:
+    with SOUND[name].target() as reader:
         for case in mixed:
             judgement = Judge(SUITE, reader)(case)
             assert judgement.verdict == "pass", (case, judgement)
@@ -104,7 +101,7 @@ def test_a_sound_reader_gets_no_finding(name, mixed):
 
 @pytest.mark.parametrize("name", BUGS)
 def test_a_reader_with_one_bug_is_caught(name):
-    trial = trial_of(SUITE, reader_of(BUGS[name]), modes=(BUGS[name].dialect,))
+    trial = trial_of(SUITE, BUGS[name].target(), modes=(BUGS[name].dialect,))
     assert first_failure(trial, 1000) is not None
 
 

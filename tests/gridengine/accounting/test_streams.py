@@ -10,7 +10,7 @@ from tornlog.core.choices import RandomChoices, ReplayedChoices, Trace
 from tornlog.core.errors import BadInput
 from tornlog.gridengine.accounting.jobs import FAILED_AFTER_START, FAILED_TO_START
 from tornlog.gridengine.accounting.reader import lines_of
-from tornlog.gridengine.accounting.record import REPORTED
+from tornlog.gridengine.accounting.record import REPORTED, reported
 from tornlog.gridengine.accounting.suite import SUITE
 from tornlog.gridengine.accounting.writer import format_record
 
@@ -136,3 +136,16 @@ def test_a_users_damaged_file_is_refused(tmp_path, data, words):
     (tmp_path / "a").write_bytes(data)
     with pytest.raises(BadInput, match=words):
         SUITE.read_source(tmp_path / "a")
+
+
+def test_a_record_that_is_changed_and_still_valid_says_what_it_reads_as():
+    changed = 0
+    for case in cases(80, modes=("ocs",), faults=("shifted-field",)):
+        lines = lines_of(case.data)
+        for row in case.truth["records"]:
+            record = lines[row["line"] - 1].record
+            assert row.get("reads_as") == (
+                reported(record) if record and not row["intact"] else None
+            )
+            changed += "reads_as" in row
+    assert changed > 5

@@ -122,6 +122,8 @@ def _complaint(text: bytes) -> Malformed:
             found = f'"{shown(value, 30)}"' if value else "empty"
             width = "" if count == FIELDS else f", and the line has {counted(count, 'field')}"
             return Malformed(f"field {number} ({name}) is {found}, not {form.words}{width}")
+    if count == 1:
+        return Malformed(f'it is no record: "{shown(text, 30)}"', short=True)
     if count < FIELDS:
         return Malformed(f"it has {counted(count, 'field')}, and a record has {FIELDS}", short=True)
     return Malformed(

@@ -12,8 +12,8 @@ from tornlog.core.choices import Choices
 from tornlog.core.damage import Hit, Sheet, Strike, draw_faults
 from tornlog.core.text import to_text
 from tornlog.gridengine.accounting.colons import HEAD
-from tornlog.gridengine.accounting.reader import EVENT
-from tornlog.gridengine.accounting.record import REPORTED, job_label
+from tornlog.gridengine.accounting.reader import EVENT, lines_of
+from tornlog.gridengine.accounting.record import REPORTED, REPORTING, Record, job_label, reported
 
 _MEMBER = re.compile(rb'"\w+":(-?[\d.e+-]+|"(?:[^"\\]|\\.)*")')
 _FIELD = re.compile(rb"(?:(?<=:)|^)([^:\n]+)")
@@ -137,7 +137,7 @@ _WEIGHTS = {name: kind.weight for name, kind in KINDS.items()}
 def damage(choices: Choices, case: Case, recipe: Recipe) -> Case:
     name = next(iter(case.files))
     sheet = Sheet(name, case.data, case.anchors)
-    records = case.truth["records"]
+    records = list(case.truth["records"])
     by_line = {record["line"] - 1: number for number, record in enumerate(records)}
     repeats = []
     for fault, item in draw_faults(choices, _WEIGHTS, recipe):
@@ -150,6 +150,8 @@ def damage(choices: Choices, case: Case, recipe: Recipe) -> Case:
         if kind.strike is duplicate_record:
             struck = by_line.get(sheet.lines.index(sheet.pieces[index][hit.offset :]))
             repeats += [] if struck is None else [struck]
+        elif struck is not None and (record := _valid_record(sheet.pieces[index], case.mode)):
+            records[struck] = records[struck] | {"reads_as": reported(record)}
         place = "no record"
         if struck is not None:
             place = (
@@ -160,6 +162,11 @@ def damage(choices: Choices, case: Case, recipe: Recipe) -> Case:
     fates = _fates(sheet, data)
     truth = {"records": [r | fates[r["line"] - 1] for r in records], "repeats": repeats}
     return replace(case, files={name: data}, truth=truth, faults=sheet.faults(), anchors=())
+
+
+def _valid_record(piece: bytes, mode: str) -> Record | None:
+    lines = lines_of(piece, reporting=mode == REPORTING) if piece.endswith(b"\n") else []
+    return lines[0].record if lines else None
 
 
 def _fates(sheet: Sheet, data: bytes) -> Sequence[dict[str, int]]:

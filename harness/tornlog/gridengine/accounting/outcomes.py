@@ -4,8 +4,8 @@ Faults and truth alone would blame a reader for what it cannot see, so the stric
 the damaged bytes has a say:
 
 - KEPT is the records that are untouched, on a line of their own. All must be read.
-- OPTIONAL is the true form of every other record, and what any touched line says if it is a
-  valid record. With a warning, it also has the copy of a duplicate. Any of these may be read.
+- OPTIONAL is the true form of every other record, and what a touched line or record says
+  if it is still valid. With a warning, it also has the copy of a duplicate. Any of these may be read.
 - A record beyond those is *altered* if it has the job, task and owner of an unread optional
   record and no more wallclock. Otherwise it is *invented*.
 - OWED is the true records in each finished line that breaks the grammar, and one record, true
@@ -63,7 +63,8 @@ def outcome_of(case: Case, seen: Reading) -> Outcome:
         for line in lines
         if line.record and line.kind == "record" and line.number not in kept_lines
     }
-    optional = [*touched, *still_valid.values()]
+    recoverable = [row for row in touched if "reads_as" in row and row["line"] not in still_valid]
+    optional = [*touched, *still_valid.values(), *(row["reads_as"] for row in recoverable)]
     if seen.warnings:
         optional += [truth[index] for index in case.truth["repeats"]]
     spare, strange = unmatched(optional, extra, same)
@@ -71,7 +72,9 @@ def outcome_of(case: Case, seen: Reading) -> Outcome:
     altered = [row for row in strange if not any(row is other for other in invented)]
     finished = {line.number: line.kind for line in lines if line.text.endswith(b"\n")}
     owed = [row for row in touched if finished.get(row["line"]) == "damaged"]
-    unread, _ = unmatched(owed, extra, same)
+    unread, _ = unmatched(
+        owed, extra, lambda row, got: same(row, got) or same(row.get("reads_as", row), got)
+    )
     for number, written in still_valid.items():
         rows = [row for row in touched if row["line"] == number and number in finished]
         if not any(same(row, got) for row in (written, *rows) for got in extra):

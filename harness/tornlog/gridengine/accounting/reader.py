@@ -86,16 +86,16 @@ def _classify(
     number: int, offset: int, text: bytes, reporting: bool, runs: _Runs, fields_expected: int
 ) -> Line:
     finished = text.endswith(b"\n")
-    body = text.removesuffix(b"\n").removesuffix(b"\r")
+    body = text.rstrip(b" \t\r\n")
     if number == 1:
         body = body.removeprefix(BYTE_ORDER_MARK)
     try:
         if b"\0" in body:
             nuls = body.count(0)
             raise Malformed(f"it holds {nuls:,} NUL byte{'s' * (nuls > 1)}")
-        if not finished and b"\r" in body and body.startswith(b"#"):
-            raise Malformed("the lines end in CR alone, so the whole file is one comment")
-        if body.startswith(b"#") or not body.strip():
+        if not finished and b"\r" in body and (body.startswith(b"#") or text.endswith(b"\r")):
+            raise Malformed("the lines end in CR alone, so they all run together")
+        if body.startswith(b"#") or not body:
             return Line(number, offset, text, "comment")
         body, record, dialect = _parse(body, reporting)
     except Malformed as error:

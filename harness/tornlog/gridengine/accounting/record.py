@@ -1,6 +1,6 @@
 """One run of one job, in any dialect, and the words that the dialects share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SUITE_NAME = "accounting"
 SGE, UNIVA, OCS = DIALECTS = ("sge", "univa", "ocs")
@@ -41,6 +41,10 @@ class Record(NamedTuple):
 
 REPORTED = Record._fields[:8]
 """The keys of a record in a reader's answer."""
+
+
+def reported(record: Record) -> dict[str, Any]:
+    return dict(zip(REPORTED, record, strict=False))
 
 
 def job_label(job_number: object, task_number: object = 0) -> str:

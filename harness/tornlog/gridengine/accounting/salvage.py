@@ -10,9 +10,9 @@ from tornlog.gridengine.accounting.reader import EVENT
 JOB_COLUMN = 5
 _JOB = rb"[1-9]\d{0,9}"
 _TIME = rb"[1-9]\d{9}(?:\d{3})?"
-# A submission time of 0 is no landmark among so many zeros, so then the account must be a word.
+# A time is the landmark. A job that never ran may have none, and then its account must be a word.
 _COLONS = re.compile(
-    rb":(?P<job>%s):(?:[^:]{1,999}:-?\d+:%s|[A-Za-z][^:]{0,999}:-?\d+:0):" % (_JOB, _TIME)
+    rb":(?P<job>%s):(?:[^:]{1,999}:-?\d+:%s|[A-Za-z][^:]{0,999}:-?\d+:0(?=:0:0:)):" % (_JOB, _TIME)
     + rb"(?:(?:(?:0|%s):){2}\d+:-?\d+:(?P<seconds>\d{1,20}(?:\.\d+)?):" % _TIME
     + rb"(?:(?:[\d.]+:){17}(?:[^:]+:){3}\d+:(?P<task>\d{1,10}):)?)?"
 )

@@ -2,7 +2,8 @@
 
 The truth is `{"records": [...], "repeats": [...]}`. Each record has the keys that a reader
 reports, `line` (where its first byte is, or 0 if it was cut off) and `intact` (whether it is
-untouched, on a line of its own). `repeats` lists the records that a fault wrote again, by index.
+untouched, on a line of its own). One that a fault changed into another valid record also has
+`reads_as`. `repeats` lists the records that a fault wrote again, by index.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tornlog.core.case import Case, Features, Recipe
 from tornlog.core.choices import Choices, RandomChoices
@@ -27,12 +28,12 @@ from tornlog.gridengine.accounting.reader import (
 )
 from tornlog.gridengine.accounting.record import (
     DIALECTS,
-    REPORTED,
     REPORTING,
     SGE,
     SUITE_NAME,
     Record,
     file_name,
+    reported,
 )
 from tornlog.gridengine.accounting.writer import format_event, format_record, header
 
@@ -56,8 +57,8 @@ class _Piece(NamedTuple):
 
 
 def _case(mode: str, pieces: Sequence[_Piece], features: frozenset[str] = frozenset()) -> Case:
-    records: list[dict[str, Any]] = [
-        dict(zip(REPORTED, piece.record, strict=False), line=number, intact=True)
+    records = [
+        reported(piece.record) | {"line": number, "intact": True}
         for number, piece in enumerate(pieces, 1)
         if piece.record
     ]
