@@ -8,6 +8,7 @@ from tests.support import cli, cli_json
 from tornlog.core.case import Recipe
 from tornlog.core.choices import RandomChoices, ReplayedChoices, Trace
 from tornlog.core.errors import BadInput
+from tornlog.gridengine.accounting import streams
 from tornlog.gridengine.accounting.jobs import FAILED_AFTER_START, FAILED_TO_START
 from tornlog.gridengine.accounting.reader import lines_of
 from tornlog.gridengine.accounting.record import REPORTED, reported
@@ -149,3 +150,9 @@ def test_a_record_that_is_changed_and_still_valid_says_what_it_reads_as():
             )
             changed += "reads_as" in row
     assert changed > 5
+
+
+def test_only_the_start_of_a_large_file_is_taken_and_in_whole_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "SOURCE_BYTES", len(ONE) + 5)
+    (tmp_path / "a").write_bytes(ONE + TWO + b"never read\n")
+    assert SUITE.read_source(tmp_path / "a") == {"a": ONE + TWO}

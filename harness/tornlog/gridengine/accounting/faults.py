@@ -15,7 +15,7 @@ from tornlog.gridengine.accounting.colons import HEAD
 from tornlog.gridengine.accounting.reader import EVENT, lines_of
 from tornlog.gridengine.accounting.record import REPORTED, REPORTING, Record, job_label, reported
 
-_MEMBER = re.compile(rb'"\w+":(-?[\d.e+-]+|"(?:[^"\\]|\\.)*")')
+_MEMBER = re.compile(rb'"\w+":\s*(-?[\d.e+-]+|"(?:[^"\\]|\\.)*")')
 _FIELD = re.compile(rb"(?:(?<=:)|^)([^:\n]+)")
 _NUMBER = re.compile(rb"-?[\d.]+")
 _REPORTED = (*REPORTED, "ru_wallclock")

@@ -4,8 +4,8 @@ Faults and truth alone would blame a reader for what it cannot see, so the stric
 the damaged bytes has a say:
 
 - KEPT is the records that are untouched, on a line of their own. All must be read.
-- OPTIONAL is the true form of every other record, and what a touched line or record says
-  if it is still valid. With a warning, it also has the copy of a duplicate. Any of these may be read.
+- OPTIONAL is the true form of every other record, and what a touched line or record says if it
+  is still valid. With a warning, it also has the copy of a duplicate. Any of these may be read.
 - A record beyond those is *altered* if it has the job, task and owner of an unread optional
   record and no more wallclock. Otherwise it is *invented*.
 - OWED is the true records in each finished line that breaks the grammar, and one record, true

@@ -23,6 +23,7 @@ from tornlog.gridengine.accounting.masking import masked
 from tornlog.gridengine.accounting.reader import (
     BYTE_ORDER_MARK,
     HEAD_BYTES,
+    LINE_BYTES_MAX,
     is_reporting,
     lines_of,
 )
@@ -42,6 +43,7 @@ FEATURES = (
     *jobs.FEATURES,
     *("unsorted", "header", "repeated-header", "events", "later-release", "after-2038", "no-jobs"),
 )
+SOURCE_BYTES = 2_000_000
 SOURCE_LINES = 60
 """How many neighbouring lines of a user's file one case takes."""
 _EARLIEST = 1_010_000_000
@@ -171,11 +173,13 @@ def _moved(record: Record, job_number: int, seconds: int) -> Record:
 
 
 def read_source(path: Path) -> Mapping[str, bytes]:
-    """A user's file, masked, up to its last whole record."""
+    """The start of a user's file, masked, up to its last whole record."""
     try:
-        data = to_bytes(masked(to_text(path.read_bytes().removeprefix(BYTE_ORDER_MARK))))
+        with path.open("rb") as file:
+            start = file.read(SOURCE_BYTES) + file.readline(LINE_BYTES_MAX)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error
+    data = to_bytes(masked(to_text(start.removeprefix(BYTE_ORDER_MARK))))
     lines = lines_of(data, reporting=is_reporting(data[:HEAD_BYTES]))
     for line in lines:
         if line.kind in ("damaged", "duplicate"):
