@@ -8,7 +8,7 @@ from tests.support import cli, cli_json
 from tornlog.core.case import Recipe
 from tornlog.core.choices import RandomChoices, ReplayedChoices, Trace
 from tornlog.core.errors import BadInput
-from tornlog.gridengine.accounting import streams
+from tornlog.gridengine.accounting import jobs, streams
 from tornlog.gridengine.accounting.jobs import FAILED_AFTER_START, FAILED_TO_START
 from tornlog.gridengine.accounting.reader import lines_of
 from tornlog.gridengine.accounting.record import REPORTED, reported
@@ -156,3 +156,14 @@ def test_only_the_start_of_a_large_file_is_taken_and_in_whole_lines(tmp_path, mo
     monkeypatch.setattr(streams, "SOURCE_BYTES", len(ONE) + 5)
     (tmp_path / "a").write_bytes(ONE + TWO + b"never read\n")
     assert SUITE.read_source(tmp_path / "a") == {"a": ONE + TWO}
+
+
+def test_switching_features_off_leaves_every_record_s_line():
+    without = frozenset(jobs.FEATURES)
+    for index in range(100):
+        choices = RandomChoices.seeded(index)
+        case = SUITE.generate(choices, Recipe())
+        plain = SUITE.generate(ReplayedChoices(choices.trace), Recipe(without=without))
+        assert plain.anchors == case.anchors
+        numbers = [record.job_number for record in strict_records(plain)]
+        assert len(set(numbers)) == len(numbers)

@@ -76,10 +76,11 @@ def dropped_field(choices: Choices, sheet: Sheet, index: int) -> Hit:
 
 
 def shifted_field(choices: Choices, sheet: Sheet, index: int) -> Hit:
-    """A stray colon or an extra field moves the rest along. In JSON, a value takes the next key."""
+    """A stray colon or an extra field moves the rest along. In JSON, two values change keys."""
     line = sheet.pieces[index]
     field = _field(choices, line)
-    if _is_json(line) and (after := _MEMBER.search(line, field.end())):
+    later = _MEMBER.finditer(line, field.end()) if _is_json(line) else ()
+    if after := next((member for member in later if member[1] != field[1]), None):
         between = line[field.end() : after.start(1)]
         return _splice(sheet, index, field.start(1), after.end(), after[1] + between + field[1])
     at = field.start(1) + choices.integer(0, len(field[1]) // 2)

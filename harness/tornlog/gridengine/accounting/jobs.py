@@ -1,6 +1,9 @@
 """Generated jobs, and the records that each leaves.
 
 The odd names and categories are ones that a real qmaster takes and writes unescaped.
+
+A feature that is switched off leaves as many records as before: where it would have made a task
+or a rerun, there is a plain job. So a finding's id never names a feature that only added a line.
 """
 
 from collections.abc import Iterator
@@ -8,6 +11,7 @@ from dataclasses import dataclass
 
 from tornlog.core.case import Features
 from tornlog.core.choices import Choices
+from tornlog.core.damage import draw_anchor
 from tornlog.core.people import pools
 from tornlog.gridengine.accounting.record import NONE, OCS, TICKS_A_SECOND, UNIVA, Record
 
@@ -21,6 +25,7 @@ FEATURES = (
     "exit-status",
     "reused-job-number",
     "large-job-number",
+    "unsorted",
     "fractions",
     "odd-name",
     "odd-owner",
@@ -71,6 +76,29 @@ _REQUESTS = (
 _COLON_VALUES = ("a:b", "a:1", "a::b", "a:", "x:y:z", "registry.test:5000/tool:1.2", "1:0:NONE:0")
 _ODD_VALUES = ("a#b", "café", 'a"b"', "a\\b", "{a}", "%s", "a\rb", "a\fb", "a\u2028b", "caf\udce9")
 _QUEUE_LIST_LENGTHS = {300: 6, 600: 2, 1200: 2, 4000: 0.5}
+_LEAP_NUMBERS, _LEAP_SECONDS = 100_000, 2_592_000
+"""How far an unsorted job is ahead of those that follow it."""
+
+Written = tuple[Record, int]
+"""A record, and the anchor of its line."""
+
+
+def _ahead(job_number: int) -> int:
+    return job_number + _LEAP_NUMBERS * (job_number < _LEAP_NUMBERS)
+
+
+def moved(record: Record, job_number: int, seconds: int) -> Record:
+    """The same run under another number, some seconds later."""
+
+    def later(time: float) -> float:
+        return time and round(time + seconds, 6)
+
+    return record._replace(
+        job_number=job_number,
+        submission_time=later(record.submission_time),
+        start_time=later(record.start_time),
+        end_time=later(record.end_time),
+    )
 
 
 @dataclass
@@ -84,23 +112,31 @@ class Cluster:
     last_number: int = 0
     jobs: int = 0
 
-    def run_job(self, choices: Choices) -> list[Record]:
+    def run_job(self, choices: Choices) -> list[Written]:
         """One job's records, in the order in which they are written."""
         use = self.features.use
         longest = choices.weighted(_WALLCLOCK_SCALES)
         self.now += 1 + choices.integer(0, 600)
         submitted = self.now - longest - 2 - choices.integer(0, 3600)
         job = self._submit(choices.part("submission"))._replace(submission_time=submitted)
-        tasks = [(0, choices.part("run"))]
-        if use(choices, "array", 0.4):
-            first, step = choices.pick((1, 9, 74_990)), choices.pick((1, 2, 10))
-            items = choices.many("task", 3, least=1, most=8)
-            tasks = [(first + index * step, item) for index, item in enumerate(items)]
-        return [
-            record
-            for number, item in tasks
-            for record in self._run_task(item, job._replace(task_number=number), longest)
-        ]
+        is_array = use(choices, "array", 0.6)
+        first, step = choices.pick((1, 9, 74_990)), choices.pick((1, 2, 10))
+        written: list[Written] = []
+        for index, item in enumerate(choices.many("task", 1.7, least=1, most=8)):
+            task = job._replace(task_number=first + index * step) if is_array else job
+            written += self._run_task(
+                item, task if is_array or not index else self._another(job), longest
+            )
+        if use(choices, "unsorted", 0.4):
+            return [
+                (moved(record, _ahead(record.job_number), _LEAP_SECONDS), anchor)
+                for record, anchor in written
+            ]
+        return written
+
+    def _another(self, job: Record) -> Record:
+        self.counter += 1
+        return job._replace(job_number=self.counter, task_number=0)
 
     def _submit(self, choices: Choices) -> Record:
         use, people = self.features.use, pools()
@@ -141,28 +177,35 @@ class Cluster:
             parts.append("-l tag=" + (odd.replace("\udce9", "é") if self.dialect == OCS else odd))
         return " ".join(parts) or NONE
 
-    def _run_task(self, choices: Choices, task: Record, longest: int) -> Iterator[Record]:
+    def _run_task(self, choices: Choices, task: Record, longest: int) -> Iterator[Written]:
         use = self.features.use
-        if use(choices, "never-ran", 0.25):
-            yield from self._fail_to_start(choices.part("start"), task)
-            if not choices.part("retry").chance(0.3):
-                return
-        if use(choices, "requeue", 0.3):
-            longest = min(longest, 86_400)
-            for attempt in choices.many("attempt", 1.3, least=1, most=3):
-                yield self._run(attempt, task, longest)._replace(failed=25, exit_status=99)
-                self.now += longest + 2
-        run = self._run(choices.part("last"), task, longest)
-        if use(choices, "parallel-tasks", 0.2):
-            run = run._replace(granted_pe="mpi", slots=16)
-            for index, _ in enumerate(choices.many("peer", 2, least=1, most=4), 1):
-                yield run._replace(pe_taskid=f"{index}.{run.hostname}")
-        yield run
 
-    def _fail_to_start(self, choices: Choices, task: Record) -> list[Record]:
-        submitted = 0 if choices.chance(0.3) else task.submission_time
-        record = task._replace(failed=choices.pick(FAILED_TO_START), submission_time=submitted)
-        return [record] * (2 if self.features.use(choices, "repeated-failure", 0.6) else 1)
+        code, submitted = choices.pick(FAILED_TO_START), choices.pick((task.submission_time, 0))
+        failure = task._replace(failed=code, submission_time=submitted)
+        starts = 0
+        for starts, item in enumerate(choices.many("start", 0.35, most=3), 1):
+            anchor = draw_anchor(item)
+            if use(item, "never-ran") and (starts == 1 or use(item, "repeated-failure")):
+                yield failure, anchor
+            else:
+                yield self._run(item.part("plain"), self._another(task), longest), anchor
+        if choices.chance(0.6) and starts:
+            return
+        for item in choices.many("attempt", 0.35, most=3):
+            longest = min(longest, 86_400)
+            anchor, record = draw_anchor(item), self._run(item, task, longest)
+            requeued = record._replace(failed=25, exit_status=99)
+            yield requeued if use(item, "requeue") else self._another(record), anchor
+            self.now += longest + 2
+        run = self._run(choices.part("last"), task, longest)
+        for index, item in enumerate(choices.many("peer", 0.25, most=4), 1):
+            anchor, is_peer = draw_anchor(item), use(item, "parallel-tasks")
+            run = run._replace(granted_pe="mpi", slots=16) if is_peer else run
+            yield (
+                run._replace(pe_taskid=f"{index}.node1") if is_peer else self._another(run),
+                anchor,
+            )
+        yield run, draw_anchor(choices)
 
     def _run(self, choices: Choices, task: Record, longest: int) -> Record:
         use = self.features.use

@@ -22,7 +22,7 @@ QUIRKS = {
     "glued-record": "qacct reads a torn record and the one glued to it as a single job, and "
     "says nothing.",
     "nul-hides-records": "qacct ignores a line from its first NUL on, and says nothing if the "
-    "NUL comes first or after field 41.",
+    "NUL is at the start or after field 41.",
     "shifted-fields": "qacct takes fields by position and checks none, so a missing, empty or "
     "extra field silently moves the rest.",
     "text-as-number": "qacct takes the digits that a bad number starts with, or 0, and says "

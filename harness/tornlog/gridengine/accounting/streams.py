@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from tornlog.core.case import Case, Features, Recipe
 from tornlog.core.choices import Choices, RandomChoices
-from tornlog.core.damage import draw_anchor, spread_anchor
+from tornlog.core.damage import spread_anchor
 from tornlog.core.errors import BadInput
 from tornlog.core.text import split_lines, to_bytes, to_text
 from tornlog.gridengine.accounting import jobs
@@ -41,15 +41,16 @@ from tornlog.gridengine.accounting.writer import format_event, format_record, he
 MODES = (*DIALECTS, REPORTING)
 FEATURES = (
     *jobs.FEATURES,
-    *("unsorted", "header", "repeated-header", "events", "later-release", "after-2038", "no-jobs"),
+    *("header", "repeated-header", "events", "later-release", "after-2038", "no-jobs"),
 )
 SOURCE_BYTES = 2_000_000
 SOURCE_LINES = 60
 """How many neighbouring lines of a user's file one case takes."""
 _EARLIEST = 1_010_000_000
 """The longest job that ends then still has a submission time of ten digits."""
-_NOT_IN_BULK = frozenset(("long-category", "large-job-number", "fractions", "reused-job-number"))
-"""What qacct misreads, or what bulk's own numbering undoes."""
+_NOT_IN_BULK = frozenset(("long-category", "large-job-number", "fractions", "unsorted"))
+"""What qacct misreads, and what would upset bulk's own numbering."""
+_BULK_PATTERNS = 2000
 
 
 class _Piece(NamedTuple):
@@ -85,38 +86,21 @@ def generate(choices: Choices, recipe: Recipe) -> Case:
     cluster = jobs.Cluster(mode, features, now)
     variant = choices.integer(1, 2) * features.use(choices, "later-release")
     pieces: list[_Piece] = []
-    items = (
-        () if features.use(choices, "no-jobs", 0.02) else choices.many("job", 4, least=1, most=40)
-    )
-    for item in items:
-        anchor, back = draw_anchor(item), item.integer(1, 6)
-        lines = _job_lines(item.part("lines"), cluster, variant)
-        at = (
-            max(len(pieces) - back, 0)
-            if pieces and features.use(item.part("order"), "unsorted", 0.5)
-            else len(pieces)
-        )
-        pieces[at:at] = [
-            _Piece(text, anchor + spread_anchor(index), record)
-            for index, (text, record) in enumerate(lines)
-        ]
-    return _case(
-        mode, _with_headers(choices.part("headers"), features, mode, pieces), features.used
-    )
+    if not features.use(choices, "no-jobs", 0.02):
+        for item in choices.many("job", 2.7, least=1, most=30):
+            pieces += _job_pieces(item, cluster, variant)
+    pieces = _with_headers(choices.part("headers"), features, mode, pieces)
+    return _case(mode, pieces, features.used)
 
 
-def _job_lines(
-    choices: Choices, cluster: jobs.Cluster, variant: int
-) -> list[tuple[bytes, Record | None]]:
-    records = cluster.run_job(choices.part("job"))
-    mode = cluster.dialect
-    lines: list[tuple[bytes, Record | None]] = [
-        (format_record(record, mode, variant=variant), record) for record in records
-    ]
+def _job_pieces(choices: Choices, cluster: jobs.Cluster, variant: int) -> Iterator[_Piece]:
+    written, mode = cluster.run_job(choices), cluster.dialect
     if mode == REPORTING and cluster.features.use(choices, "events", 0.9):
-        events = choices.some("event", _events(records[0], cluster.now))
-        lines[:0] = [(event, None) for event in events]
-    return lines
+        job, anchor = written[0]
+        for number, text in choices.some("event", list(enumerate(_events(job, cluster.now), 1))):
+            yield _Piece(text, anchor + spread_anchor(number))
+    for record, anchor in written:
+        yield _Piece(format_record(record, mode, variant=variant), anchor, record)
 
 
 def _events(job: Record, now: int) -> list[bytes]:
@@ -147,29 +131,22 @@ def bulk(seed: int, size_bytes: int, recipe: Recipe) -> Iterator[bytes]:
     mode = recipe.modes[0] if recipe.modes else SGE
     choices = RandomChoices.seeded(seed, SUITE_NAME, "bulk")
     recipe = replace(recipe, without=recipe.without | _NOT_IN_BULK)
-    patterns: list[tuple[list[Record], int]] = []
+    patterns: list[tuple[list[jobs.Written], jobs.Cluster]] = []
     yield header(mode)
-    left = size_bytes - len(header(mode))
-    for number in count(1):
-        if len(patterns) < 2000:
+    left, last_number = size_bytes - len(header(mode)), 0
+    for index in count():
+        if len(patterns) < _BULK_PATTERNS:
             cluster = jobs.Cluster(mode, Features(choices, FEATURES, recipe), _EARLIEST)
-            patterns.append((cluster.run_job(choices.part("job")), cluster.now))
-        records, ended = patterns[(number - 1) % len(patterns)]
-        for record in records:
+            patterns.append((cluster.run_job(choices.part("job")), cluster))
+        written, cluster = patterns[index % len(patterns)]
+        for record, _ in written:
             if left <= 0:
                 return
-            text = format_record(_moved(record, number, 1_700_000_000 + number - ended), mode)
+            seconds = 1_700_000_000 + index - cluster.now
+            text = format_record(jobs.moved(record, last_number + record.job_number, seconds), mode)
             left -= len(text)
             yield text
-
-
-def _moved(record: Record, job_number: int, seconds: int) -> Record:
-    return record._replace(
-        job_number=job_number,
-        submission_time=record.submission_time and record.submission_time + seconds,
-        start_time=record.start_time and record.start_time + seconds,
-        end_time=record.end_time and record.end_time + seconds,
-    )
+        last_number += cluster.counter
 
 
 def read_source(path: Path) -> Mapping[str, bytes]:
