@@ -30,7 +30,7 @@ def from_colons(text):
         raise ValueError("two records on one line")
     if "" in fields[:39]:
         raise ValueError("an empty field")
-    if any(len(time) not in (1, 10, 13) for time in fields[8:11]):
+    if any(time != "0" and len(time) not in (10, 13) for time in fields[8:11]):
         raise ValueError("no time")
     for number in fields[14:31] + fields[34:35] + fields[36:39]:
         decimal(number)
@@ -54,7 +54,8 @@ def from_json(text):
     record["task_number"] = whole(repr(members["task_number"]))
     if not all(isinstance(members[key], str) for key in ("owner", "job_name")):
         raise ValueError("no text")
-    if any(len(repr(members[key])) not in (1, 16) for key in ("start_time", "end_time")):
+    times = (repr(members[key]) for key in ("start_time", "end_time"))
+    if any(time != "0" and len(time) != 16 for time in times):
         raise ValueError("no time")
     record["owner"], record["job_name"] = members["owner"], members["job_name"]
     record["end_time"] = whole(repr(members["end_time"])) / 1e6
