@@ -26,7 +26,7 @@ def from_colons(text):
     fields = text.split(":")
     if len(fields) < 45:
         raise ValueError("too few fields")
-    if len(fields) > 70:
+    if len(fields) > 80:
         raise ValueError("two records on one line")
     if "" in fields[:39]:
         raise ValueError("an empty field")

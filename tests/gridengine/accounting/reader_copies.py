@@ -38,7 +38,7 @@ _DECODE = 'decode("utf-8", "surrogateescape")'
 
 BUGS = {
     "exactly-45-fields": Copy("len(fields) < 45", "len(fields) != 45"),
-    "no-upper-field-limit": Copy("len(fields) > 70", "False"),
+    "no-upper-field-limit": Copy("len(fields) > 80", "False"),
     "task-counted-from-the-right": Copy("whole(fields[35])", "whole(fields[-10])"),
     "skips-four-header-lines": Copy(_LINES, 'content.split("\\n")[4:-1]'),
     "header-only-at-the-top": Copy('text.startswith("#")', '(number < 5 and text[0] == "#")'),

@@ -80,7 +80,8 @@ def test_a_glued_record_is_named_with_its_jobs_and_its_cost(tmp_path):
     assert "a torn record has the next one glued on" in done.stdout
     assert "jobs 2 (10 s), 3 (100 s); qacct counts it as job 2.4616 (10 s), silently" in done.stdout
     assert "would count 2 records, with 11 s of wallclock" in done.stdout
-    assert "100 s too low" in done.stdout
+    assert "1 record too few, 100 s too little wallclock" in done.stdout
+    assert "would miss job 3." in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -91,8 +92,11 @@ def test_a_glued_record_is_named_with_its_jobs_and_its_cost(tmp_path):
         (torn_in(TWO, 5), 1_699_999_900),
         (bytes(9) + TWO, -10),
         (with_field(TWO, 14, b"10.5"), -0.5),
+        (with_field(TWO, 6, b"abc"), 0),
+        (with_field(TWO, 11, b"5"), 0),
+        (with_field(TWO, 7, b""), -3),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_how_far_qacct_is_off(check_bytes, middle, error_seconds):
     assert check_bytes(ONE + middle + THREE)["qacct"]["wallclock_error_seconds"] == error_seconds
@@ -162,3 +166,28 @@ def test_a_users_reader_is_held_to_the_intact_records(check_bytes, tmp_path):
     targets = [f"python:{CORRECT}:read", f"python:{tmp_path / 'mine.py'}:read"]
     measured = check_bytes(ONE + TWO + TWO, targets=targets)["targets"]
     assert [(m["wallclock_seconds"], m["agrees"]) for m in measured] == [(11, True), (21, False)]
+
+
+@pytest.mark.parametrize("field", [20, 44])
+def test_a_write_in_progress_does_not_put_qacct_off(check_bytes, field):
+    qacct = check_bytes(ONE + torn_in(TWO, field))["qacct"]
+    errors = ("records_error", "wallclock_error_seconds", "cpu_error_seconds", "missed_jobs")
+    assert [qacct[key] for key in errors] == [0, 0, 0, []]
+
+
+@pytest.mark.parametrize(
+    ("name", "records_error", "missed"),
+    [("sigkill_torn", -1, ["3"]), ("disk_full_torn", -1, ["46"]), ("sigkill_duplicate", 1, [])],
+)
+def test_how_far_qacct_is_off_on_real_files(name, records_error, missed):
+    qacct = check(SAMPLES / f"accounting.{name}")["qacct"]
+    assert (qacct["records_error"], qacct["missed_jobs"]) == (records_error, missed)
+
+
+@pytest.mark.parametrize(
+    ("middle", "lines"),
+    [(TWO[:-1], 0), (torn_in(TWO, 5), 1), (bytes(9), 1), (with_field(TWO, 14, b"abc"), 1)],
+    ids=range(4),
+)
+def test_wallclock_that_is_not_legible_is_owned_up_to(check_bytes, middle, lines):
+    assert check_bytes(ONE + middle + THREE)["illegible_lines"] == lines

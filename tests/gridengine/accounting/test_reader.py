@@ -155,11 +155,13 @@ def test_lines_are_read_as_they_are_asked_for():
         (torn_in(ONE, 20) + TWO, [(1, 0, 1), (2, 0, 10)]),
         (b"\0" * 9 + format_record(run(7, 5, task_number=4)), [(7, 4, 5)]),
         (with_field(TWO, 5, b"a:b"), [(2, 0, 10)]),
-        (with_field(TWO, 6, b"abc"), []),
+        (with_field(TWO, 6, b"abc"), [(0, 0, 10)]),
+        (TWO.split(b":", 8)[-1], []),
+        (torn_in(ONE, 3) + with_field(TWO, 4, b"10432"), [(2, 0, 10)]),
         (format_record(Record(9, failed=26))[:-1] + TWO, [(9, 0, 0), (2, 0, 10)]),
         (JSON[:40] + format_record(RUNS[2], "ocs"), [(2, 0, None), (3, 0, 100)]),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_the_jobs_in_a_damaged_line_are_made_out(text, jobs):
     assert [remnant[:3] for remnant in remnants_in(text)] == jobs

@@ -45,7 +45,6 @@ TWICE = case_of(ONE + TWO + TWO + THREE, (1, 2, 4), repeats=[1])
     [
         (CLEAN, Reading([C, A, B]), None),
         (CLEAN, Reading([{"job_number": n} for n in (1, 2, 3)]), None),
-        (CLEAN, Reading(None), None),
         (CLEAN, Reading([A, B]), "valid-input"),
         (CLEAN, Reading([A, B, C, C]), "valid-input"),
         (CLEAN, Reading([A, B | {"job_number": "2"}, C]), "valid-input"),
@@ -126,10 +125,18 @@ def test_a_command_is_a_reader_too(tmp_path):
     assert (status, report["runs"][0]["verdicts"]["pass"]) == (0, 8)
 
 
-@pytest.mark.parametrize("records", [None, {"1": {}}, [[1, 2]]])
-def test_an_answer_of_the_wrong_shape_is_not_judged(records):
-    with pytest.raises(Undecided, match="not a list of dicts"):
-        SUITE.interpret(Answer(None, {"records": records}, ()))
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ({"jobs": []}, "no `records`"),
+        ({"records": None}, "not a list of dicts"),
+        ({"records": [[1, 2]]}, "not a list of dicts"),
+        ({"records": [{"job": 1}]}, "none of job_number"),
+    ],
+)
+def test_an_answer_with_nothing_to_judge_is_unknown(answer, words):
+    with pytest.raises(Undecided, match=words):
+        SUITE.interpret(Answer(None, answer, ()))
 
 
 def test_targets_agree_on_the_keys_that_both_give():

@@ -9,7 +9,7 @@ from tornlog.gridengine.accounting.model import PIECE_BYTES, Qacct, Step
 from tornlog.gridengine.accounting.reader import BYTE_ORDER_MARK, Line
 from tornlog.gridengine.accounting.reading import number_text
 from tornlog.gridengine.accounting.record import Record, job_label
-from tornlog.gridengine.accounting.salvage import Remnant, is_glued, remnants_in
+from tornlog.gridengine.accounting.salvage import Remnant, is_glued, is_legible, remnants_in
 
 PROBLEMS_MAX = 10_000
 """For each severity. The totals still count the rest."""
@@ -37,8 +37,13 @@ class Audit:
     wallclock_seconds: float = 0
     cpu_seconds: float = 0
     damaged_jobs: dict[str, None] = field(default_factory=dict)
+    legible_runs: int = 0
+    """The runs that can still be made out on damaged lines. Their usage follows."""
     legible_seconds: float = 0
-    """The wallclock that can still be made out on damaged lines."""
+    legible_cpu_seconds: float = 0
+    illegible_lines: int = 0
+    """Damaged lines that may have held more wallclock than can be made out."""
+    qacct_misses: list[str] = field(default_factory=list)
     qacct_messages: int = 0
     _has_crlf: bool = False
 
@@ -55,15 +60,19 @@ class Audit:
             self._say(line, "error", f"it repeats an earlier record of {run}", step)
         elif line.kind == "damaged":
             remnants = remnants_in(line.text)
-            self._touch([job_label(*remnant[:2]) for remnant in remnants])
-            self.legible_seconds += sum(remnant.wallclock_seconds or 0 for remnant in remnants)
+            self._touch(_labels(remnants))
+            self._salvage(line, remnants, step)
             reason = line.reason
             if is_glued(remnants) and reason.startswith("field"):
                 reason = f"a torn record has the next one glued on, so {reason}"
             self._say(line, "error", f"{reason}; {_touches(remnants)}", step)
         elif line.kind == "unfinished":
+            remnants = remnants_in(line.text)
+            if step and step.rows:
+                # qacct is not wrong to count a record that is being written.
+                self._salvage(line, remnants, step)
             message = "the last line is unfinished, as it is during a write"
-            self._say(line, "note", f"{message}; {_touches(remnants_in(line.text))}", step)
+            self._say(line, "note", f"{message}; {_touches(remnants)}", step)
         elif line.kind == "comment" and (remnants := remnants_in(line.text)):
             self._say(line, "warning", f"a comment hides a record; {_touches(remnants)}")
 
@@ -87,6 +96,19 @@ class Audit:
         if not line.text.endswith(b"\n"):
             self._say(line, "note", "no newline ends the file, so a new record would be glued on")
 
+    def _salvage(self, line: Line, remnants: list[Remnant], step: Step | None) -> None:
+        self.legible_runs += len(remnants)
+        self.legible_seconds += sum(remnant.wallclock_seconds or 0 for remnant in remnants)
+        self.legible_cpu_seconds += sum(remnant.cpu_seconds or 0 for remnant in remnants)
+        self.illegible_lines += not is_legible(line.text, remnants)
+        if step and len(self.qacct_misses) < PROBLEMS_MAX:
+            counted_jobs = [row["job_number"] for row in step.rows]
+            for remnant in remnants:
+                if remnant.job_number in counted_jobs:
+                    counted_jobs.remove(remnant.job_number)
+                else:
+                    self.qacct_misses += _labels([remnant])
+
     def _check_framing(self, line: Line) -> None:
         if line.number == 1 and line.text.startswith(BYTE_ORDER_MARK):
             self._say(line, "warning", "the file opens with a byte order mark; an editor saved it")
@@ -105,10 +127,15 @@ class Audit:
             self.problems.append(Problem(line.number, line.offset, severity, message))
 
 
+def _labels(remnants: list[Remnant]) -> list[str]:
+    return [job_label(*remnant[:2]) for remnant in remnants if remnant.job_number]
+
+
 def _touches(remnants: list[Remnant]) -> str:
     labels = [
         job_label(job, task) + ("" if seconds is None else f" ({seconds_text(seconds)})")
-        for job, task, seconds, _ in remnants[: JOBS_NAMED + 1]
+        for job, task, seconds, *_ in remnants[: JOBS_NAMED + 1]
+        if job
     ]
     return f"it touches {jobs_text(labels)}" if labels else "no job number is legible"
 

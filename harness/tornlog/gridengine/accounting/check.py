@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tornlog.core.case import Case
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
@@ -83,6 +83,7 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
         "cpu_seconds": round(audit.cpu_seconds, 6),
         "damaged_jobs": list(audit.damaged_jobs),
         "damaged_wallclock_seconds": round(audit.legible_seconds, 6),
+        "illegible_lines": audit.illegible_lines,
         "qacct": _qacct_facts(audit),
     }
     conclusions = list(_conclusions(audit, dialect, reporting))
@@ -98,20 +99,35 @@ def _json_number(value: float) -> float | None:
     return round(value, 6) if math.isfinite(value) else None
 
 
-def _error_seconds(audit: Audit, qacct: Qacct) -> float:
-    """Against the best that the file still tells: the intact records and the legible remnants."""
-    return round(qacct.wallclock_seconds - audit.wallclock_seconds - audit.legible_seconds, 6)
+class _Excess(NamedTuple):
+    """qacct's totals less the best that the file still tells: what is intact or legible."""
+
+    records: int
+    wallclock_seconds: float
+    cpu_seconds: float
+
+
+def _excess(audit: Audit, qacct: Qacct) -> _Excess:
+    return _Excess(
+        qacct.records - audit.dialects.total() - audit.legible_runs,
+        round(qacct.wallclock_seconds - audit.wallclock_seconds - audit.legible_seconds, 3) + 0.0,
+        round(qacct.cpu_seconds - audit.cpu_seconds - audit.legible_cpu_seconds, 3) + 0.0,
+    )
 
 
 def _qacct_facts(audit: Audit) -> dict[str, Any] | None:
     if audit.qacct is None:
         return None
+    excess = _excess(audit, audit.qacct)
     return {
         "records": audit.qacct.records,
         "wallclock_seconds": audit.qacct.wallclock_seconds,
         "cpu_seconds": _json_number(audit.qacct.cpu_seconds),
         "messages": audit.qacct_messages,
-        "wallclock_error_seconds": _error_seconds(audit, audit.qacct),
+        "records_error": excess.records,
+        "wallclock_error_seconds": excess.wallclock_seconds,
+        "cpu_error_seconds": _json_number(excess.cpu_seconds),
+        "missed_jobs": audit.qacct_misses,
     }
 
 
@@ -126,6 +142,9 @@ def _conclusions(audit: Audit, dialect: str, reporting: bool) -> Iterator[str]:
         yield f"{counted(errors, 'damaged line')}{jobs}."
         if audit.legible_seconds:
             yield f"A further {seconds_text(audit.legible_seconds)} is legible there."
+        if audit.illegible_lines:
+            lines = counted(audit.illegible_lines, "damaged line")
+            yield f"{lines} may have held wallclock that is no longer legible."
     if qacct := audit.qacct:
         messages = (
             counted(audit.qacct_messages, "message") if audit.qacct_messages else "no message"
@@ -135,16 +154,27 @@ def _conclusions(audit: Audit, dialect: str, reporting: bool) -> Iterator[str]:
             f"{seconds_text(qacct.wallclock_seconds)} of wallclock and "
             f"{seconds_text(qacct.cpu_seconds)} of CPU, and print {messages}."
         )
-        if error := _error_seconds(audit, qacct):
-            yield (
-                f"Its wallclock would be {seconds_text(abs(error))} too "
-                f"{'high' if error > 0 else 'low'}, going by what is legible in the file."
-            )
+        yield from _qacct_errors(audit, _excess(audit, qacct))
     elif errors:
         yield f"qacct's totals are predicted only for a {SGE} accounting file."
     for severity, count in audit.severities.items():
         if count > PROBLEMS_MAX:
             yield f"{counted(count - PROBLEMS_MAX, f'more {severity}')} not listed."
+
+
+def _qacct_errors(audit: Audit, excess: _Excess) -> Iterator[str]:
+    parts = []
+    if excess.records:
+        way = "many" if excess.records > 0 else "few"
+        parts.append(f"{counted(abs(excess.records), 'record')} too {way}")
+    for what, seconds in (("wallclock", excess.wallclock_seconds), ("CPU", excess.cpu_seconds)):
+        if seconds and math.isfinite(seconds):
+            way = "much" if seconds > 0 else "little"
+            parts.append(f"{seconds_text(abs(seconds))} too {way} {what}")
+    if parts:
+        yield f"Against what is legible in the file, that is {', '.join(parts)}."
+    if audit.qacct_misses:
+        yield f"qacct would miss {jobs_text(audit.qacct_misses)}."
 
 
 def _observe(target: Target[Reading], path: Path, size_bytes: int, mode: str) -> Reading | Crash:

@@ -31,7 +31,7 @@ class Totals(NamedTuple):
 @dataclass(frozen=True)
 class Reading:
     records: Sequence[Row] | None
-    """None if the target refused the file, or its answer leaves `records` out."""
+    """None if the target refused the file, or was asked for totals alone."""
     warnings: tuple[str, ...] = ()
     refusal: str | None = None
     totals: Totals | None = None

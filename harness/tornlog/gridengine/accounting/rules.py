@@ -21,8 +21,7 @@ def _damaged(case: Case, seen: Reading) -> bool:
 
 
 def _has_intact_records(case: Case, seen: Reading) -> bool:
-    answered = seen.records is not None or seen.refusal is not None
-    return bool(case.faults) and answered and bool(kept_of(case))
+    return bool(case.faults) and bool(kept_of(case))
 
 
 def _loss(outcome: Outcome, seen: Reading) -> Violation | None:
@@ -49,10 +48,9 @@ def valid_input(case: Case, seen: Reading) -> Violation | None:
     wanted = f"{counted(len(case.truth['records']), 'record')} and no warning"
     if seen.refusal is not None:
         return Violation(wanted, str(seen), "refused")
-    if seen.records is not None:
-        outcome = outcome_of(case, seen)
-        if violation := _loss(outcome, seen) or _invention(case, outcome, seen):
-            return violation
+    outcome = outcome_of(case, seen)
+    if violation := _loss(outcome, seen) or _invention(case, outcome, seen):
+        return violation
     return Violation(wanted, str(seen), "warns") if seen.warnings else None
 
 

@@ -36,12 +36,12 @@ from tornlog.gridengine.accounting.record import (
     file_name,
     reported,
 )
-from tornlog.gridengine.accounting.writer import format_event, format_record, header
+from tornlog.gridengine.accounting.writer import UNIVA_FIELDS, format_event, format_record, header
 
 MODES = (*DIALECTS, REPORTING)
 FEATURES = (
     *jobs.FEATURES,
-    *("header", "repeated-header", "events", "later-release", "after-2038", "no-jobs"),
+    *("header", "repeated-header", "events", "other-release", "after-2038", "no-jobs"),
 )
 SOURCE_BYTES = 2_000_000
 SOURCE_LINES = 60
@@ -84,7 +84,7 @@ def generate(choices: Choices, recipe: Recipe) -> Case:
     if features.use(choices, "after-2038", 0.2):
         now += 2**31 - _EARLIEST
     cluster = jobs.Cluster(mode, features, now)
-    variant = choices.integer(1, 2) * features.use(choices, "later-release")
+    variant = choices.integer(1, len(UNIVA_FIELDS) - 1) * features.use(choices, "other-release")
     pieces: list[_Piece] = []
     if not features.use(choices, "no-jobs", 0.02):
         for item in choices.many("job", 2.7, least=1, most=30):

@@ -9,7 +9,7 @@ from tornlog.gridengine.accounting import qacct
 from tornlog.gridengine.accounting.agreement import predict
 from tornlog.gridengine.accounting.model import RELEASE
 from tornlog.gridengine.accounting.reading import Reading
-from tornlog.gridengine.accounting.record import SGE
+from tornlog.gridengine.accounting.record import REPORTED, SGE
 from tornlog.gridengine.install import install
 from tornlog.sandbox.readers import Answer, malformed, reader_kinds
 
@@ -27,12 +27,18 @@ def _locate_model(spec: TargetSpec) -> Model:
 
 
 def interpret(answer: Answer) -> Reading:
-    records = answer.values.get("records")
-    if "records" in answer.values and not (
-        isinstance(records, list) and all(isinstance(record, dict) for record in records)
-    ):
+    """An answer with nothing to judge is unknown, so that a misspelt key cannot pass."""
+    if answer.refusal is not None:
+        return Reading(None, refusal=answer.refusal)
+    if "records" not in answer.values:
+        raise malformed("it has no `records`")
+    records = answer.values["records"]
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise malformed("`records` is not a list of dicts")
-    return Reading(records, answer.warnings, answer.refusal)
+    reading = Reading(records, answer.warnings)
+    if not reading.keys:
+        raise malformed(f"its records have none of {', '.join(REPORTED)}")
+    return reading
 
 
 TARGETS: tuple[TargetKind[Reading], ...] = (

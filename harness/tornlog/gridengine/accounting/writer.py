@@ -14,7 +14,7 @@ from tornlog.gridengine.accounting.record import (
     Record,
 )
 
-UNIVA_FIELDS = (52, 54, 55)
+UNIVA_FIELDS = (52, 54, 55, 53, 45, 74)
 _RELEASES = {SGE: "8.1.9", REPORTING: "8.1.9", UNIVA: "8.6.0"}
 _SIX_DECIMALS = frozenset(("ru_utime", "ru_stime", "ru_maxrss", "ru_inblock"))
 _OVERHEAD_SECONDS = 1.25
@@ -31,7 +31,7 @@ def header(dialect: str = SGE) -> bytes:
 
 
 def format_record(record: Record, dialect: str = SGE, *, variant: int = 0) -> bytes:
-    """One line, with its newline. A higher `variant` is the layout of a later release."""
+    """One line, with its newline. A `variant` above 0 is the layout of another release."""
     if dialect == OCS:
         return to_bytes(_json(record, variant)) + b"\n"
     if dialect == REPORTING:
@@ -78,6 +78,7 @@ def _colons(record: Record, dialect: str, variant: int) -> str:
     if dialect == UNIVA:
         fields += [NONE, NONE, 0, 0, "login1", f"/home/{record.owner}", f"qsub {record.job_name}"]
         fields += [f"{_own_wallclock(record):.6f}", 0, NONE]
+        fields += [NONE, 0] * 10
         del fields[UNIVA_FIELDS[variant % len(UNIVA_FIELDS)] :]
     return ":".join(map(str, fields))
 
