@@ -9,14 +9,17 @@ from tornlog.core.suite import Suite
 
 SUITES = {
     "classad-log": "tornlog.classadlog.suite:SUITE",
-    "rescue": "tornlog.dagman.rescue.suite:SUITE",
     "dag-file": "tornlog.dagman.dagfile.suite:SUITE",
+    "rescue": "tornlog.dagman.rescue.suite:SUITE",
+    "accounting": "tornlog.gridengine.accounting.suite:SUITE",
+    "flush-gap": "tornlog.gridengine.flushgap.suite:SUITE",
 }
 
 FORMATS = {
     "classad-log": "tornlog.classadlog.check.diagnosis:FORMAT",
     "dag": "tornlog.dagman.dagfile.check:DAG_FORMAT",
     "rescue": "tornlog.dagman.dagfile.check:RESCUE_FORMAT",
+    "accounting": "tornlog.gridengine.accounting.check:FORMAT",
 }
 
 
