@@ -29,8 +29,8 @@ SHRINK_SHARE_MAX = 0.35
 CONFIRM_SECONDS = 0.15
 CONFIRM_SHARE_MAX = 0.4
 
-Order = tuple[bool, bool, int, int]
-"""Cases with one quirk and one fault first; then by the broken rule's place; then by index."""
+Order = tuple[bool, bool, int, int, int]
+"""Cases with one quirk and one fault first; then by the broken rule's place, size and index."""
 
 
 @dataclass
@@ -54,7 +54,8 @@ class Harvest:
         rules = [rule.name for rule in trial.suite.rules]
         gravity = rules.index(witness.failure.rule) if witness.failure.rule in rules else -1
         self.counts[witness.id] += 1
-        self._keep((witness.failure.mixed, len(witness.case.faults) > 1, gravity, index), witness)
+        case, mixed = witness.case, witness.failure.mixed
+        self._keep((mixed, len(case.faults) > 1, gravity, case.size_bytes, index), witness)
 
     def _keep(self, order: Order, witness: Witness) -> None:
         if witness.id not in self.firsts or order < self.firsts[witness.id][0]:
