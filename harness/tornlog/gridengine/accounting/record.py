@@ -1,7 +1,8 @@
 """One run of one job, in any dialect, and the words that the dialects share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+SUITE_NAME = "accounting"
 SGE, UNIVA, OCS = DIALECTS = ("sge", "univa", "ocs")
 REPORTING = "reporting"
 """The reporting file: `sge` records behind `TIME:acct:`, among events of other types."""
@@ -42,6 +43,15 @@ REPORTED = Record._fields[:8]
 """The keys of a record in a reader's answer."""
 
 
+def reported(record: Record) -> dict[str, Any]:
+    return dict(zip(REPORTED, record, strict=False))
+
+
 def job_label(job_number: object, task_number: object = 0) -> str:
     """`7`, or `7.2` for a task of an array."""
     return f"{job_number}.{task_number}" if task_number else f"{job_number}"
+
+
+def file_name(mode: str) -> str:
+    """What qmaster calls the file."""
+    return {OCS: "accounting.jsonl", REPORTING: "reporting"}.get(mode, "accounting")
