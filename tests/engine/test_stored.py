@@ -113,8 +113,12 @@ def test_every_quirk_in_the_baseline_has_its_input(suite):
     )
 
 
+# The model allows DAGMan's crashes and stalls without performing them. The rescue suite's own
+# tests replay its findings on the real programs, side by side.
 @pytest.mark.parametrize(
-    "folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}"
+    "folder",
+    [folder for folder in FOLDERS if folder.parent.name != "rescue"],
+    ids=lambda folder: f"{folder.parent.name}/{folder.name}",
 )
 def test_every_known_finding_replays(folder):
     fields = json.loads((folder / "finding.json").read_text())
