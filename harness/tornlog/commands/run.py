@@ -80,8 +80,14 @@ def run(
         )
     finally:
         report.seconds = time.monotonic() - started
-        write_json(report.folder / "report.json", report_json(report))
+        write_reports(report)
     return report
+
+
+def write_reports(report: Report) -> None:
+    """Each file is replaced whole, so this may be called again while a run goes on."""
+    assert report.folder is not None
+    write_json(report.folder / "report.json", report_json(report))
 
 
 def replay(

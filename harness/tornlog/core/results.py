@@ -22,6 +22,8 @@ class Tally:
     rules: Counter[str] = field(default_factory=Counter)
     unknown_reasons: Counter[str] = field(default_factory=Counter)
     figures: dict[str, list[float]] = field(default_factory=dict)
+    effort: dict[str, float] = field(default_factory=dict)
+    """A campaign's own measures, such as its coverage. The latest value of each stands."""
 
     @property
     def cases(self) -> int:
@@ -32,6 +34,7 @@ class Tally:
         self.faults += other.faults
         self.rules += other.rules
         self.unknown_reasons += other.unknown_reasons
+        self.effort |= other.effort
         for name, values in other.figures.items():
             self.figures.setdefault(name, []).extend(values)
 

@@ -47,6 +47,7 @@ def _row(row: Row) -> dict[str, Any]:
         "rules": dict(sorted(tally.rules.items())),
         "unknown_reasons": dict(sorted(tally.unknown_reasons.items())),
         "figures": figures_of(row),
+        "effort": tally.effort,
     }
 
 

@@ -92,6 +92,8 @@ def _row_lines(row: Row) -> Iterator[Line]:
     yield Line(f"{row.suite} on {_target(row)}: {counted(row.tally.cases, 'case')}: {counts}")
     for reason, count in row.tally.unknown_reasons.most_common(5):
         yield Line(f"  {count:,} unknown: {reason}", "yellow")
+    if effort := row.tally.effort:
+        yield Line("  " + ", ".join(f"{name} {value:,.10g}" for name, value in effort.items()))
     for name, figure in figures_of(row).items():
         yield Line(
             f"  {name}: median {figure['median']:g}, max {figure['max']:g}, of {figure['count']:,}"

@@ -1,4 +1,4 @@
-"""Cases written by hand, and qmasters that differ from the model."""
+"""Fixed cases, and qmasters that differ from the model."""
 
 from dataclasses import dataclass
 
