@@ -29,3 +29,6 @@ class TimedOut(Undecided):
     def __init__(self, limit_seconds: float) -> None:
         super().__init__(f"no answer within {limit_seconds:.1f} s")
         self.limit_seconds = limit_seconds
+
+    def __reduce__(self) -> tuple[type["TimedOut"], tuple[float]]:
+        return TimedOut, (self.limit_seconds,)

@@ -1,16 +1,14 @@
 """The targets that play a scenario: DAGMan with a stand-in, a whole pool, and the model."""
 
 import contextlib
-import os
-import pickle
-import sys
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from tornlog.condor import installations
 from tornlog.condor.clock import SPEED
+from tornlog.condor.configuration import POOL_DIR
 from tornlog.condor.installations import Installation
-from tornlog.condor.pool import POOL_DIR
 from tornlog.condor.tools import DagTools
 from tornlog.core.case import Case
 from tornlog.core.errors import BadInput, Unavailable, Undecided
@@ -18,17 +16,14 @@ from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
 from tornlog.dagman.rescue.agreement import DECLARED
 from tornlog.dagman.rescue.documents import SCRIPTS
 from tornlog.dagman.rescue.history import History, play
-from tornlog.dagman.rescue.live.worker import Request
+from tornlog.dagman.rescue.live.worker import Request, answer
 from tornlog.dagman.rescue.model import Model
 from tornlog.dagman.rescue.scenario import DAG, Needs, Scenario, scenario_in
-from tornlog.sandbox.namespaces import Sandbox, require_started
-from tornlog.sandbox.process import Worker, WorkerEnded
+from tornlog.sandbox.namespaces import Sandbox
+from tornlog.sandbox.resident import Resident
 from tornlog.sandbox.scratch import scratch_folder
 
 SPED_UP_RUN_SECONDS, REAL_RUN_SECONDS = 15, 150
-_START_WORKER = (
-    "import sys; sys.path[:0] = {!r}; from tornlog.dagman.rescue.live.worker import serve; serve()"
-)
 _STAND_IN = {
     "DAGMAN_CONDOR_SUBMIT_EXE": f"{SCRIPTS}/submit",
     "DAGMAN_CONDOR_RM_EXE": f"{SCRIPTS}/remove",
@@ -43,37 +38,25 @@ _LEFT_OUT = {
 class _Live(Target[History]):
     """Keeps one sandbox, with a worker in it, from case to case."""
 
-    _worker: Worker | None = field(init=False, default=None)
+    _resident: Resident | None = field(init=False, default=None)
     _stack: contextlib.ExitStack = field(init=False, default_factory=contextlib.ExitStack)
     _folder: Path | None = field(init=False, default=None)
 
     def __exit__(self, *exception: object) -> None:
-        if self._worker:
-            self._worker.close()
+        if self._resident:
+            self._resident.close()
         self._stack.close()
-        self._folder = None
+        self._folder = self._resident = None
 
     def folder(self) -> Path:
         self._folder = self._folder or self._stack.enter_context(scratch_folder())
         return self._folder
 
     def ask(self, sandbox: Sandbox, request: Request) -> History | Crash:
-        if not (self._worker and self._worker.alive):
-            paths = [os.path.abspath(path) for path in sys.path]
-            argv = [sys.executable, "-I", "-c", _START_WORKER.format(paths)]
-            self._worker = Worker(sandbox.command(argv))
+        self._resident = self._resident or Resident(sandbox)
         run_seconds = REAL_RUN_SECONDS if request.speed == 1 else SPED_UP_RUN_SECONDS
         seconds = self.limit_seconds(run_seconds * min(request.scenario.most_runs, 6))
-        try:
-            answer = pickle.loads(self._worker.ask(pickle.dumps(request), seconds, 1 << 24))
-        except WorkerEnded as ended:
-            require_started(ended.finished)
-            raise Undecided(f"the sandbox's worker died: {ended}") from ended
-        if isinstance(answer, Undecided):
-            self._worker.close()
-            raise answer
-        seen: History | Crash = answer
-        return seen
+        return self._resident.call(partial(answer, request), seconds, 1 << 24)
 
 
 @dataclass(kw_only=True)

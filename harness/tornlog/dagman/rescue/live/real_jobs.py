@@ -5,6 +5,7 @@ import socket
 import time
 from functools import partial
 
+from tornlog.condor.configuration import program
 from tornlog.condor.pool import Pool
 from tornlog.dagman.rescue.documents import SCRIPTS
 from tornlog.dagman.rescue.history import Start
@@ -80,7 +81,7 @@ class RealJobs(Conductor):
             if self.killed_at is not None:
                 self.harm_log()
             self.pid = call.pid
-            call.answer(0, str(self._pool.program("condor_dagman")))
+            call.answer(0, str(program("condor_dagman")))
         else:
             call.line.close()
 

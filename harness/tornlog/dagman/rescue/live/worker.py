@@ -1,16 +1,12 @@
-"""The process inside the sandbox. It takes cases and answers with histories."""
+"""What runs inside the sandbox. It takes cases and answers with histories."""
 
-import os
-import pickle
 import socket
-import sys
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 
 from tornlog.condor.pool import Pool
-from tornlog.core.errors import Undecided
 from tornlog.core.target import Crash
 from tornlog.dagman.rescue.history import History, Run, Start, play
 from tornlog.dagman.rescue.live.conductor import FOLDER
@@ -19,7 +15,6 @@ from tornlog.dagman.rescue.live.scripts import PORT, install_scripts
 from tornlog.dagman.rescue.live.stand_in import StandIn
 from tornlog.dagman.rescue.live.verdict import Crashed
 from tornlog.dagman.rescue.scenario import DAG, Scenario
-from tornlog.sandbox.process import FRAME
 from tornlog.sandbox.scratch import lay_out
 
 
@@ -52,21 +47,12 @@ def _execute(request: Request, start: Start) -> Run:
         return RealJobs(scenario, start, server, _whole_pool()).conduct()
 
 
-def _answer(request: Request) -> History | Crash | Undecided:
+_install_scripts_once = cache(install_scripts)
+
+
+def answer(request: Request) -> History | Crash:
+    _install_scripts_once()
     try:
         return play(request.scenario, partial(_execute, request))
     except Crashed as crashed:
         return crashed.crash
-    except Undecided as doubt:
-        return doubt
-
-
-def serve() -> None:
-    install_scripts()
-    for fd in map(int, sys.argv[1:]):
-        os.set_inheritable(fd, False)
-    with open(int(sys.argv[1]), "rb") as requests, open(int(sys.argv[2]), "wb") as answers:
-        while head := requests.read(FRAME.size):
-            answer = pickle.dumps(_answer(pickle.loads(requests.read(FRAME.unpack(head)[0]))))
-            answers.write(FRAME.pack(len(answer)) + answer)
-            answers.flush()
