@@ -1,0 +1,86 @@
+"""`tornlog check` and its real peers. Each function runs one, checks its answer, and measures."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+
+from benchmarks.inputs import Built
+from tornlog.condor import loader_once
+from tornlog.condor.installations import RELEASE_DIR, find_dagman
+from tornlog.condor.tools import DagTools
+from tornlog.condor.wheels import find_library
+from tornlog.core.target import TargetSpec
+from tornlog.gridengine.install import client_environment, locate_build
+from tornlog.sandbox.scratch import scratch_folder
+from tornlog.sandbox.usage import Command, Usage, measure
+
+LIMIT_SECONDS = 1800
+TORNLOG = (sys.executable, "-m", "tornlog")
+
+
+class WrongAnswer(AssertionError):
+    """A time means nothing if the work was not done."""
+
+
+def require(who: str, got: object, expected: object) -> None:
+    if got != expected:
+        raise WrongAnswer(f"{who} gave {got}, and the right answer is {expected}")
+
+
+def run(who: str, command: Command, status: int = 0) -> tuple[bytes, Usage]:
+    finished, usage = measure(command, LIMIT_SECONDS)
+    if finished.status != status:
+        raise WrongAnswer(f"{who} ended with {finished.status}: {finished.last_words}")
+    return finished.output, usage
+
+
+def check(file: Built) -> Usage:
+    """A file with no intact line does not show its format, so there it is named."""
+    damaged = file.facts["status"] == "damaged"
+    options = ["--format", file.path.suffix[1:]] if damaged else []
+    output, usage = run(
+        "check", Command([*TORNLOG, "check", "--json", *options, file.path]), int(damaged)
+    )
+    (answer,) = json.loads(output)["files"]
+    require("check", {key: answer[key] for key in file.facts}, file.facts)
+    return usage
+
+
+def loader(file: Built) -> Usage:
+    library = find_library(TargetSpec("htcondor"))
+    argv = [sys.executable, "-I", "-S", loader_once.__file__, library.path, file.path]
+    output, usage = run("the loader", Command(argv))
+    require("the loader", int(output), file.facts["ads"])
+    return usage
+
+
+def qacct(file: Built) -> Usage:
+    with scratch_folder() as cell:
+        argv = [locate_build(TargetSpec("qacct")).qacct, "-f", file.path]
+        output, usage = run("qacct", Command(argv, client_environment(cell)))
+    total = re.search(rb"=\n *(\d+)", output)
+    require("qacct", total and int(total[1]), file.facts["wallclock_seconds"])
+    return usage
+
+
+def dag_checker(file: Built) -> Usage:
+    """With its join nodes, as it runs by default. These DAGs have no line that needs one."""
+    sandbox = DagTools(find_dagman(TargetSpec("dagman")), file.path.parent).sandbox()
+    argv = [RELEASE_DIR / "bin/condor_dag_checker", "-json", f"./{file.path.name}"]
+    output, usage = run("condor_dag_checker", Command(argv, sandbox=sandbox))
+    counts = [re.search(rb'"%s": *(\d+)' % key, output) for key in (b"TotalNodes", b"NumArcs")]
+    expected = [file.facts["nodes"], file.facts["edges"]]
+    require("condor_dag_checker", [count and int(count[1]) for count in counts], expected)
+    return usage
+
+
+PEERS: dict[str, Callable[[Built], Usage]] = {
+    "log": loader,
+    "log-steady": loader,
+    "log-one-transaction": loader,
+    "accounting": qacct,
+    "dag": dag_checker,
+    "dag-bare": dag_checker,
+    "dag-chain": dag_checker,
+}
