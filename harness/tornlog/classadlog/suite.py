@@ -1,6 +1,7 @@
 """The `classad-log` suite."""
 
 from tornlog.classadlog import agreement, placement, targets
+from tornlog.classadlog.classify import classify
 from tornlog.classadlog.generate import logs
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.quirks import SUMMARIES
@@ -18,6 +19,7 @@ SUITE: Suite[Load] = Suite(
     quirks=SUMMARIES,
     explain=agreement.explain,
     compare=agreement.compare,
+    classify=classify,
     targets=targets.TARGETS,
     interpret=targets.interpret,
     read_source=logs.read_source,

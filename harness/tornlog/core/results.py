@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from tornlog.core.case import Case
 from tornlog.core.excerpt import ExcerptLine
+from tornlog.core.outcome import Outcome
+from tornlog.core.picture import Picture
 from tornlog.core.rules import Violation
 from tornlog.core.target import TargetSpec
 
@@ -22,6 +25,10 @@ class Tally:
     rules: Counter[str] = field(default_factory=Counter)
     unknown_reasons: Counter[str] = field(default_factory=Counter)
     figures: dict[str, list[float]] = field(default_factory=dict)
+    outcomes: Counter[tuple[str, str, Outcome]] = field(default_factory=Counter)
+    """By mode, fault and outcome."""
+    differences: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By mode and fault: the cases that the run's first target took otherwise."""
     effort: dict[str, float] = field(default_factory=dict)
     """A campaign's own measures, such as its coverage. The latest value of each stands."""
 
@@ -34,6 +41,8 @@ class Tally:
         self.faults += other.faults
         self.rules += other.rules
         self.unknown_reasons += other.unknown_reasons
+        self.outcomes.update(other.outcomes)
+        self.differences.update(other.differences)
         self.effort |= other.effort
         for name, values in other.figures.items():
             self.figures.setdefault(name, []).extend(values)
@@ -57,6 +66,17 @@ class Row:
     version: str
     real: bool
     tally: Tally
+    faults: Sequence[str] = ()
+    rules: Sequence[str] = ()
+    """All of the suite's, whether they came up or not."""
+
+    @property
+    def unused_faults(self) -> list[str]:
+        return [name for name in self.faults if not self.tally.faults[name]]
+
+    @property
+    def unused_rules(self) -> list[str]:
+        return [name for name in self.rules if not self.tally.rules[name]]
 
     @property
     def judged(self) -> bool:
@@ -81,6 +101,16 @@ class Finding:
     case: Case
     excerpt: Sequence[ExcerptLine]
     path: Path | None = None
+    pictures: Sequence[Picture] = ()
+
+
+class Gone(NamedTuple):
+    """A known finding whose stored input now passes."""
+
+    id: str
+    suite: str
+    target: str
+    version: str
 
 
 @dataclass
@@ -89,6 +119,7 @@ class Report:
     seconds: float = 0.0
     rows: list[Row] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    gone: list[Gone] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     interrupted: bool = False
     folder: Path | None = None

@@ -1,6 +1,6 @@
 """What a suite hands to the engine."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -8,6 +8,8 @@ from typing import Any, Generic
 from tornlog.core.case import Case, Recipe
 from tornlog.core.choices import Choices
 from tornlog.core.excerpt import ExcerptLine, excerpt_of
+from tornlog.core.outcome import Outcome
+from tornlog.core.picture import Picture
 from tornlog.core.rules import COMMON_PROMISES, Rule, Seen, Violation
 from tornlog.core.target import Crash, Target, TargetKind
 
@@ -56,6 +58,10 @@ class Suite(Generic[Seen]):
     excerpt: Callable[[Case], Sequence[ExcerptLine]] = excerpt_of
     figures: Callable[[Case, Seen], Mapping[str, Sequence[float]]] | None = None
     """Measurements of one case. A row reports the count, median and maximum of each."""
+    classify: Callable[[Case, Seen, bool], Outcome] | None = None
+    """What came of a case that has a truth, given whether it passed. Default: kept or broken."""
+    pictures: Callable[[Case, Seen], Iterable[Picture]] | None = None
+    """What a report draws for a failure."""
 
     def promise(self, rule_name: str) -> str:
         promises = COMMON_PROMISES | {rule.name: rule.promise for rule in self.rules}

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 from tornlog.core.case import Case, Recipe
 from tornlog.core.choices import RandomChoices, ReplayedChoices, Trace
 from tornlog.core.errors import BadInput, TimedOut, Unavailable, Undecided
+from tornlog.core.outcome import Outcome, fault_label
+from tornlog.core.picture import Picture
 from tornlog.core.results import Finding, Row, Tally
 from tornlog.core.rules import MODEL_AGREES, NO_CRASH, TARGETS_AGREE, Violation
 from tornlog.core.suite import Suite
@@ -26,6 +28,7 @@ class Failure(NamedTuple):
     """Set only if the target did exactly what the model does, and the model took a quirk."""
     mixed: bool = False
     """Whether the model took other quirks after that one, which makes the case a poor example."""
+    pictures: tuple[Picture, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Judgement:
     failure: Failure | None = None
     doubt: Undecided | None = None
     figures: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    outcome: Outcome | None = None
+    differs: bool = False
+    """Whether the peer took the case otherwise, if only by a warning."""
 
     @property
     def verdict(self) -> Literal["pass", "fail", "unknown"]:
@@ -43,6 +49,11 @@ class Judgement:
         tally.verdicts[self.verdict] += 1
         tally.faults.update(case.fault_names)
         tally.rules.update(self.applied)
+        if self.outcome:
+            label = fault_label(case.fault_names)
+            tally.outcomes[case.mode, label, self.outcome] += 1
+            if self.differs:
+                tally.differences[case.mode, label] += 1
         if self.doubt:
             tally.unknown_reasons[str(self.doubt)] += 1
         for name, values in self.figures.items():
@@ -92,8 +103,9 @@ class Trial:
         return replace(self, subject=Located(spec, kind.locate(spec)), peer=None)
 
     def row(self, tally: Tally) -> Row:
-        target = self.subject.target
-        return Row(self.suite.name, target.name, target.version, target.real, tally)
+        suite, target = self.suite, self.subject.target
+        rules = [rule.name for rule in suite.rules]
+        return Row(suite.name, target.name, target.version, target.real, tally, suite.faults, rules)
 
     def finding(self, id: str, row: Row, case: Case, failure: Failure, count: int) -> Finding:
         faults = " and ".join(sorted(case.fault_names))
@@ -111,6 +123,7 @@ class Trial:
             count=count,
             case=case,
             excerpt=self.suite.excerpt(case),
+            pictures=failure.pictures,
         )
 
 
@@ -157,16 +170,31 @@ class Judge:
             if failure and explanation.quirks and not explanation.difference:
                 quirks = explanation.quirks
                 failure = failure._replace(quirk=quirks[0], mixed=len(set(quirks)) > 1)
+        passed, differs = failure is None, False
+        outcome = self._outcome(case, seen, passed)
         if self.peer and case.mode in (self.peer.modes or (case.mode,)):
             applied.append(TARGETS_AGREE)
             # A disagreement is news even where the failure that comes with it is not.
-            if (not failure or failure.quirk) and (violation := self._disagreement(case, seen)):
-                failure = Failure(TARGETS_AGREE, violation)
-        return Judgement(tuple(applied), failure, figures=figures or {})
+            if not failure or failure.quirk:
+                other = _observe(self.peer, case)
+                differs = self._outcome(case, other, passed) != outcome
+                if violation := self._disagreement(case, seen, other):
+                    failure, differs = Failure(TARGETS_AGREE, violation), True
+        if failure and self.suite.pictures and not isinstance(seen, Crash):
+            failure = failure._replace(pictures=tuple(self.suite.pictures(case, seen)))
+        return Judgement(tuple(applied), failure, None, figures or {}, outcome, differs)
 
-    def _disagreement(self, case: Case, seen: object) -> Violation | None:
+    def _outcome(self, case: Case, seen: object, passed: bool) -> Outcome | None:
+        if self.suite.classify and not case.truth:
+            return None  # Bytes from a raw search have no fault to put an outcome down to.
+        if isinstance(seen, Crash):
+            return Outcome.CRASHED
+        if self.suite.classify:
+            return self.suite.classify(case, seen, passed)
+        return Outcome.KEPT if passed else Outcome.BROKEN
+
+    def _disagreement(self, case: Case, seen: object, other: object) -> Violation | None:
         assert self.peer is not None
-        other = _observe(self.peer, case)
         if isinstance(seen, Crash) and isinstance(other, Crash):
             return None
         if isinstance(seen, Crash) or isinstance(other, Crash):

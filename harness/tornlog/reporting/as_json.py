@@ -19,6 +19,7 @@ def report_json(report: Report) -> dict[str, Any]:
         "notes": report.notes,
         "runs": [_row(row) for row in report.rows],
         "findings": [_finding(finding) for finding in report.findings],
+        "gone": [gone._asdict() for gone in report.gone],
     }
 
 
@@ -48,6 +49,12 @@ def _row(row: Row) -> dict[str, Any]:
         "unknown_reasons": dict(sorted(tally.unknown_reasons.items())),
         "figures": figures_of(row),
         "effort": tally.effort,
+        "outcomes": [
+            {"mode": mode, "fault": fault, "outcome": str(outcome), "cases": cases}
+            for (mode, fault, outcome), cases in sorted(tally.outcomes.items())
+        ],
+        "unused_faults": row.unused_faults,
+        "unused_rules": row.unused_rules,
     }
 
 

@@ -2,6 +2,7 @@
 
 from tornlog.core.suite import Suite
 from tornlog.dagman.dagfile import faults, model, sources, targets
+from tornlog.dagman.dagfile.classify import classify
 from tornlog.dagman.dagfile.flaws import QUIRKS
 from tornlog.dagman.dagfile.generate import cases
 from tornlog.dagman.dagfile.meaning import DagRead
@@ -17,6 +18,7 @@ SUITE: Suite[DagRead] = Suite(
     quirks=QUIRKS,
     explain=model.explain,
     compare=model.compare,
+    classify=classify,
     targets=targets.TARGETS,
     interpret=targets.interpret,
     read_source=sources.read_source,

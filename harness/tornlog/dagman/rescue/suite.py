@@ -7,6 +7,7 @@ from tornlog.core.text import split_lines
 from tornlog.dagman.rescue import agreement, faults, generator
 from tornlog.dagman.rescue.documents import OUTCOMES
 from tornlog.dagman.rescue.history import History
+from tornlog.dagman.rescue.pictures import pictures
 from tornlog.dagman.rescue.quirks import SUMMARIES
 from tornlog.dagman.rescue.rules import RULES
 from tornlog.dagman.rescue.scenario import SUITE_NAME, Needs
@@ -38,5 +39,6 @@ SUITE: Suite[History] = Suite(
     explain=agreement.explain,
     compare=agreement.compare,
     targets=TARGETS,
+    pictures=pictures,
     excerpt=_excerpt,
 )

@@ -2,6 +2,7 @@
 
 from tornlog.core.suite import Suite
 from tornlog.gridengine.accounting import agreement, faults, streams, targets
+from tornlog.gridengine.accounting.classify import classify
 from tornlog.gridengine.accounting.excerpt import excerpt
 from tornlog.gridengine.accounting.model import QUIRKS
 from tornlog.gridengine.accounting.reading import Reading
@@ -20,6 +21,7 @@ SUITE: Suite[Reading] = Suite(
     quirks=QUIRKS,
     explain=agreement.explain,
     compare=agreement.compare,
+    classify=classify,
     targets=targets.TARGETS,
     interpret=targets.interpret,
     read_source=streams.read_source,

@@ -10,6 +10,7 @@ from tornlog.gridengine.flushgap.figures import gaps
 from tornlog.gridengine.flushgap.generate import FAULTS, FEATURES, SUITE_NAME, damage, generate
 from tornlog.gridengine.flushgap.history import endings_of
 from tornlog.gridengine.flushgap.observation import Seen
+from tornlog.gridengine.flushgap.pictures import pictures
 from tornlog.gridengine.flushgap.rules import RULES
 from tornlog.gridengine.flushgap.settings import ACCOUNTING
 from tornlog.gridengine.flushgap.status_rules import STATUS_RULES
@@ -49,6 +50,7 @@ SUITE: Suite[Seen] = Suite(
     explain=explain,
     compare=_compare,
     targets=TARGETS,
+    pictures=pictures,
     excerpt=_whole_timeline,
     figures=gaps,
 )
