@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 
 from benchmarks.inputs import Built
-from tornlog.condor import loader_once
 from tornlog.condor.installations import RELEASE_DIR, find_dagman
+from tornlog.condor.loader import one_load
 from tornlog.condor.tools import DagTools
 from tornlog.condor.wheels import find_library
 from tornlog.core.target import TargetSpec
@@ -49,8 +49,7 @@ def check(file: Built) -> Usage:
 
 def loader(file: Built) -> Usage:
     library = find_library(TargetSpec("htcondor"))
-    argv = [sys.executable, "-I", "-S", loader_once.__file__, library.path, file.path]
-    output, usage = run("the loader", Command(argv))
+    output, usage = run("the loader", one_load(library, file.path))
     require("the loader", int(output), file.facts["ads"])
     return usage
 

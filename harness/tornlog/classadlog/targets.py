@@ -2,19 +2,21 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tornlog.classadlog.model import predict
 from tornlog.classadlog.observation import WARNINGS, Load, Location, ads_in_rewrite
 from tornlog.classadlog.releases import DECLARED
 from tornlog.classadlog.table import ads_as_bytes
 from tornlog.condor import wheels
-from tornlog.condor.loader import RawLoad, RealLoader
+from tornlog.condor.loader import RawLoad, RealLoader, one_load
 from tornlog.core.case import Case
 from tornlog.core.errors import BadInput, Unavailable, Undecided
 from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
 from tornlog.core.text import shown
 from tornlog.sandbox.cache import cached_versions
 from tornlog.sandbox.readers import Answer, malformed, reader_kinds
+from tornlog.sandbox.usage import Command
 
 DEFAULT_VERSION = "25.14.1"
 LIMIT_SECONDS = 5.0
@@ -50,6 +52,9 @@ class HTCondor(Target[Load]):
             return loads
         again = loads[1] and _interpreted(loads[1], None)
         return again if isinstance(again, Crash) else _interpreted(loads[0], again)
+
+    def one_read(self, path: Path) -> Command:
+        return one_load(self.library, path)
 
 
 def _interpreted(raw: RawLoad, again: Load | None) -> Load | Crash:

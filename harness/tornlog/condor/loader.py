@@ -10,6 +10,7 @@ from tornlog.condor.wheels import Library
 from tornlog.core.errors import Unavailable, Undecided
 from tornlog.core.target import Crash
 from tornlog.sandbox.process import Finished, Worker, WorkerEnded
+from tornlog.sandbox.usage import Command
 
 WORKER = Path(__file__).with_name("loader_worker.py")
 LOADS_A_WORKER = 5000
@@ -22,6 +23,18 @@ class RawLoad(NamedTuple):
     forces_rotation: bool
     messages: bytes
     rewritten: bytes
+
+
+def _environment() -> dict[str, str]:
+    """Times with no zone are read in the local one, and no _CONDOR_ setting may leak in."""
+    kept = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+    return {"TZ": "UTC", **kept}
+
+
+def one_load(library: Library, log: Path) -> Command:
+    """A process that loads a log of ours and prints the number of its ads."""
+    script = WORKER.with_name("loader_once.py")
+    return Command([sys.executable, "-I", "-S", "-B", script, library.path, log], _environment())
 
 
 class RealLoader:
@@ -57,9 +70,7 @@ class RealLoader:
     def _start(self) -> None:
         self.close()
         argv = [sys.executable, "-I", "-S", "-B", str(WORKER), str(self._library.path), self._way]
-        # Times with no zone are read in the local one, and no _CONDOR_ setting may leak in.
-        kept = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-        self._worker, self._loads = Worker(argv, env={"TZ": "UTC", **kept}), 0
+        self._worker, self._loads = Worker(argv, env=_environment()), 0
 
     def close(self) -> None:
         if self._worker:

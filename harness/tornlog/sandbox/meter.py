@@ -4,17 +4,21 @@ Linux counts the memory that a process had before `exec` towards its peak, so a 
 by a large process looks large. This one stays small: it imports next to nothing, and forks.
 """
 
+import ctypes
 import os
 import signal
 import sys
 import time
 
 NOT_STARTED = 127
+_PR_SET_PDEATHSIG = 1
 
 
 def main(result_file: str, *argv: str) -> None:
     started = time.monotonic()
     if not (child := os.fork()):
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         try:

@@ -2,6 +2,7 @@
 
 This file runs under the user's own interpreter, where tornlog may be absent and Python old.
 So it imports the standard library alone. An empty request loads the reader; any other is a path.
+Given a path in place of the two pipes, it reads that file once, to be timed.
 """
 
 from __future__ import annotations
@@ -85,4 +86,7 @@ def serve(source: str, function: str, request_fd: str, answer_fd: str) -> None:
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[1:])
+    if len(sys.argv) == 4:
+        load(sys.argv[1], sys.argv[2])(sys.argv[3])
+    else:
+        serve(*sys.argv[1:])

@@ -19,6 +19,7 @@ from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
 from tornlog.sandbox import reader_worker
 from tornlog.sandbox.process import Finished, Worker, WorkerEnded, run_once
 from tornlog.sandbox.scratch import lay_out, scratch_folder
+from tornlog.sandbox.usage import Command
 
 LIMIT_SECONDS = 0.5
 SLOWEST_BYTES_A_SECOND = 100_000
@@ -110,16 +111,20 @@ class PythonReader(Reader[Seen]):
             self._worker.close()
         super().__exit__()
 
-    def start(self) -> Worker:
+    def _worker_command(self) -> list[str]:
         source, _, function = self.spec.argument.rpartition(":")
         if not source or not function:
             raise BadInput(f"{self.name}: write it as python:FILE_OR_MODULE:FUNCTION")
         python = self.spec.python or sys.executable
+        return [python, "-B", reader_worker.__file__, os.path.expanduser(source), function]
+
+    def one_read(self, path: Path) -> Command:
+        return Command([*self._worker_command(), path], folder=self.spec.folder)
+
+    def start(self) -> Worker:
+        python, *arguments = self._worker_command()
         try:
-            worker = Worker(
-                [python, "-B", reader_worker.__file__, os.path.expanduser(source), function],
-                self.spec.folder,
-            )
+            worker = Worker([python, *arguments], self.spec.folder)
             problem = _decoded(worker.ask(b"", IMPORT_SECONDS, ANSWER_BYTES)).get("unavailable")
         except OSError as error:
             raise Unavailable(f"{self.name}: cannot run {python}: {error.strerror}") from error
@@ -157,6 +162,9 @@ def command_of(spec: TargetSpec, argument: str) -> list[str]:
 
 @dataclass(kw_only=True)
 class CommandReader(Reader[Seen]):
+    def one_read(self, path: Path) -> Command:
+        return Command(command_of(self.spec, str(path)), folder=self.spec.folder)
+
     def _read(self, path: Path, seconds: float, most_bytes: int) -> Answer | Crash:
         command = command_of(self.spec, str(path))
         try:

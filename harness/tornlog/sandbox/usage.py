@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from tornlog.core.errors import Undecided
 from tornlog.sandbox.namespaces import Sandbox
@@ -29,6 +29,14 @@ class Command:
     folder: Path | None = None
     sandbox: Sandbox | None = None
     """It brings its own environment and folder. Making it is not counted."""
+
+
+@runtime_checkable
+class Timeable(Protocol):
+    """A target that `tornlog bench` can time."""
+
+    def one_read(self, path: Path) -> Command:
+        """A process that reads this file, with as little of our work as can be, and exits 0."""
 
 
 def measure(command: Command, seconds: float, most_bytes: int = 1 << 28) -> tuple[Finished, Usage]:

@@ -24,6 +24,7 @@ from tornlog.dagman.dagfile.sources import SUBMIT_INCLUDE, loose_readings
 from tornlog.sandbox.process import Finished
 from tornlog.sandbox.readers import Answer, malformed, reader_kinds
 from tornlog.sandbox.scratch import lay_out, scratch_folder
+from tornlog.sandbox.usage import Command
 
 LIMIT_SECONDS = 10.0
 SLOWEST_BYTES_A_SECOND = 100_000
@@ -53,11 +54,16 @@ class DAGMan(Target[DagRead]):
         dag = next(iter(case.files))
         seconds = self.limit_seconds(LIMIT_SECONDS + case.size_bytes / SLOWEST_BYTES_A_SECOND)
         with scratch_folder() as scratch:
-            folder = lay_out(scratch / "dag", case.files).parent
-            _make_node_folders(folder, case)
-            tools = DagTools(self.installation, folder, real_clock=True, settings=_SETTINGS)
-            command = ["sh", "-c", _BOTH, dag, *tools.dagman_command(dag, ["-DumpRescue"])]
-            return self._outcome(tools.sandbox().run(command, seconds), folder, dag)
+            path = lay_out(scratch / "dag", case.files)
+            _make_node_folders(path.parent, case)
+            command = self.one_read(path)
+            assert command.sandbox is not None
+            return self._outcome(command.sandbox.run(command.argv, seconds), path.parent, dag)
+
+    def one_read(self, path: Path) -> Command:
+        tools = DagTools(self.installation, path.parent, real_clock=True, settings=_SETTINGS)
+        dagman = tools.dagman_command(path.name, ["-DumpRescue"])
+        return Command(["sh", "-c", _BOTH, path.name, *dagman], sandbox=tools.sandbox())
 
     def _outcome(self, finished: Finished, folder: Path, dag: str) -> DagRead | Crash:
         release = release_of(self.version)

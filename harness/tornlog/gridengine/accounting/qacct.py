@@ -17,6 +17,7 @@ from tornlog.gridengine.accounting.record import SGE
 from tornlog.gridengine.install import client_environment, locate_build
 from tornlog.sandbox.process import run_once
 from tornlog.sandbox.scratch import lay_out, scratch_folder
+from tornlog.sandbox.usage import Command
 
 NAME = "qacct"
 LIMIT_SECONDS = 5.0
@@ -48,6 +49,9 @@ class RealQacct(Target[Reading]):
         if case.mode != SGE:
             raise Undecided(f"qacct is tested on the sge dialect, and this file is {case.mode}")
         return self.read(lay_out(self._folder / "input", case.files), listing=True)
+
+    def one_read(self, path: Path) -> Command:
+        return Command([self.program, "-f", path], self._environment, self._folder)
 
     def read(self, path: Path, *, listing: bool) -> Reading | Crash:
         """Without the listing, which is the slow part, the reading has totals and no records."""
