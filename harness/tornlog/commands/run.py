@@ -18,8 +18,9 @@ from tornlog.engine.budget import Budget
 from tornlog.engine.judge import Trial
 from tornlog.engine.run import replay_finding, run_trials
 from tornlog.engine.store import load_finding, make_run_folder
-from tornlog.engine.stored import write_json
+from tornlog.engine.stored import write_json, write_text
 from tornlog.reporting.as_json import report_json
+from tornlog.reporting.junit import report_junit
 from tornlog.suites import suite_named
 
 PathLike = str | os.PathLike[str]
@@ -86,8 +87,12 @@ def run(
 
 def write_reports(report: Report) -> None:
     """Each file is replaced whole, so this may be called again while a run goes on."""
+    from tornlog.reporting.html.page import report_html
+
     assert report.folder is not None
     write_json(report.folder / "report.json", report_json(report))
+    write_text(report.folder / "junit.xml", report_junit(report))
+    write_text(report.folder / "report.html", report_html(report))
 
 
 def replay(

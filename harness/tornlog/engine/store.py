@@ -44,8 +44,9 @@ def _set_aside(folder: Path) -> None:
     """Move an earlier run out of the way, so that it is neither lost nor taken for this one."""
     if (folder / "report.json").is_file() and (folder / "findings").is_dir():
         earlier = new_folder(folder, "earlier")
-        for name in ("report.json", "findings"):
-            (folder / name).rename(earlier / name)
+        for name in ("report.json", "junit.xml", "report.html", "findings"):
+            with contextlib.suppress(FileNotFoundError):
+                (folder / name).rename(earlier / name)
 
 
 def new_folder(parent: Path, name: str) -> Path:

@@ -1,15 +1,21 @@
 """Results for a terminal. Every line goes through `shown`, so users' bytes stay text."""
 
-import os
-import shlex
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from tornlog.core.checking import CheckedFile
 from tornlog.core.results import Finding, Report, Row
 from tornlog.core.text import counted, shown
 from tornlog.reporting.as_json import figures_of
+from tornlog.reporting.wording import (
+    effort_sentence,
+    gone_sentence,
+    ranked,
+    replay_command,
+    shell_path,
+    target_label,
+    verdict_of,
+)
 
 FINDINGS_IN_FULL = 12
 PROBLEMS_SHOWN = 50
@@ -36,21 +42,11 @@ def plain_text(lines: Iterator[Line]) -> str:
     return "\n".join(shown(line.text, LINE_LENGTH_MAX) for line in lines)
 
 
-def _target(row: Row, mode: str = "") -> str:
-    traits = ", ".join(filter(None, ("real" if row.real else "a model", mode)))
-    return " ".join(filter(None, (row.target, row.version, f"({traits})")))
-
-
-def _short(path: Path | None) -> str:
-    inside = path is not None and path.is_relative_to(Path.cwd())
-    return shlex.quote(os.path.relpath(path) if path and inside else str(path))
-
-
 def _headline(finding: Finding) -> Line:
     parts = (
         finding.id,
         f"breaks {finding.rule}",
-        _target(finding.row, finding.case.mode),
+        target_label(finding.row, finding.case.mode),
         counted(finding.count, "case"),
         "known" if finding.known else "NEW",
     )
@@ -77,23 +73,17 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
         yield Line(f"  {mark} {number:{width}}  {text}{ending}", "red" if line.struck else "")
     yield Line(f"  expected  {finding.violation.expected}")
     yield Line(f"  got       {finding.violation.got}")
-    # A lambda or a nested function cannot be imported again.
-    other = (
-        " --target python:FILE:FUNCTION"
-        if "<" in finding.spec.text.rpartition(":")[2] and finding.spec.kind == "python:"
-        else ""
-    )
-    yield Line(f"  replay    tornlog replay {_short(finding.path)}{other}")
+    yield Line(f"  replay    {replay_command(finding)}")
 
 
 def _row_lines(row: Row) -> Iterator[Line]:
     verdicts = row.tally.verdicts
     counts = ", ".join(f"{verdicts[name]:,} {name}" for name in ("pass", "fail", "unknown"))
-    yield Line(f"{row.suite} on {_target(row)}: {counted(row.tally.cases, 'case')}: {counts}")
+    yield Line(f"{row.suite} on {target_label(row)}: {counted(row.tally.cases, 'case')}: {counts}")
     for reason, count in row.tally.unknown_reasons.most_common(5):
         yield Line(f"  {count:,} unknown: {reason}", "yellow")
-    if effort := row.tally.effort:
-        yield Line("  " + ", ".join(f"{name} {value:,.10g}" for name, value in effort.items()))
+    if row.tally.effort:
+        yield Line(f"  {effort_sentence(row)}")
     for name, figure in figures_of(row).items():
         yield Line(
             f"  {name}: median {figure['median']:g}, max {figure['max']:g}, of {figure['count']:,}"
@@ -101,7 +91,7 @@ def _row_lines(row: Row) -> Iterator[Line]:
 
 
 def report_lines(report: Report, *, replayed: bool = False) -> Iterator[Line]:
-    findings = sorted(report.findings, key=lambda finding: (finding.known, -finding.count))
+    findings = ranked(report)
     for finding in findings[:FINDINGS_IN_FULL]:
         yield from finding_lines(finding)
         yield Line()
@@ -110,6 +100,7 @@ def report_lines(report: Report, *, replayed: bool = False) -> Iterator[Line]:
         yield Line()
     for row in report.rows:
         yield from _row_lines(row)
+    yield from (Line(gone_sentence(gone), "yellow") for gone in report.gone)
     yield from (Line(note, "yellow") for note in report.notes)
     yield _replay_verdict(report) if replayed else _run_verdict(report)
 
@@ -123,17 +114,10 @@ def _replay_verdict(report: Report) -> Line:
 
 
 def _run_verdict(report: Report) -> Line:
-    known = sum(finding.known for finding in report.findings)
-    verdict, colour = {
-        0: ("Nothing new", "green"),
-        1: (counted(len(report.findings) - known, "new finding"), "red"),
-        3: ("Could not judge", "yellow"),
-        130: ("Nothing new so far", "yellow"),
-    }[report.exit_code]
+    verdict, colour = verdict_of(report)
+    page = shell_path(report.folder and report.folder / "report.html")
     return Line(
-        f"{'Interrupted. ' if report.interrupted else ''}{verdict}; {known} known. "
-        f"Seed {report.seed}, {report.seconds:.1f} s, saved in {_short(report.folder)}",
-        f"bold {colour}",
+        f"{verdict}. Seed {report.seed}, {report.seconds:.1f} s. See {page}", f"bold {colour}"
     )
 
 

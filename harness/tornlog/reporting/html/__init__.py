@@ -1,0 +1,1 @@
+"""One page that needs no network and runs no script."""

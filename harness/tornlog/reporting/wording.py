@@ -1,0 +1,59 @@
+"""What every kind of report says in the same words."""
+
+import os
+import shlex
+from pathlib import Path
+
+from tornlog.core.results import Finding, Gone, Report, Row
+from tornlog.core.text import counted
+
+
+def target_name(row: Row) -> str:
+    return f"{row.target} {row.version}".strip()
+
+
+def target_label(row: Row, mode: str = "") -> str:
+    """Like `htcondor 25.14.1 (real, strict)`."""
+    traits = ", ".join(filter(None, ("real" if row.real else "a model", mode)))
+    return f"{target_name(row)} ({traits})"
+
+
+def shell_path(path: Path | None) -> str:
+    inside = path is not None and path.is_relative_to(Path.cwd())
+    return shlex.quote(os.path.relpath(path) if path and inside else str(path))
+
+
+def replay_command(finding: Finding) -> str:
+    # A lambda or a nested function cannot be imported again.
+    nameless = finding.spec.kind == "python:" and "<" in finding.spec.text.rpartition(":")[2]
+    other = " --target python:FILE:FUNCTION" if nameless else ""
+    return f"tornlog replay {shell_path(finding.path)}{other}"
+
+
+def ranked(report: Report) -> list[Finding]:
+    """New findings first, then the commonest."""
+    return sorted(report.findings, key=lambda finding: (finding.known, -finding.count))
+
+
+def verdict_of(report: Report) -> tuple[str, str]:
+    """The verdict in a few words, and its colour."""
+    known = sum(finding.known for finding in report.findings)
+    words, colour = {
+        0: ("Nothing new", "green"),
+        1: (counted(len(report.findings) - known, "new finding"), "red"),
+        3: ("Could not judge", "yellow"),
+        130: ("Nothing new so far", "yellow"),
+    }[report.exit_code]
+    return f"{'Interrupted. ' if report.interrupted else ''}{words}; {known} known", colour
+
+
+def gone_sentence(gone: Gone) -> str:
+    target = f"{gone.target} {gone.version}".strip()
+    return (
+        f"{gone.id} is known for {gone.suite} on {target}, but no longer occurs on replay. "
+        "If it is fixed, end its baseline entry, so that its return would show as new."
+    )
+
+
+def effort_sentence(row: Row) -> str:
+    return ", ".join(f"{name} {value:,.10g}" for name, value in row.tally.effort.items())
