@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from tornlog.cli.accept import accept
 from tornlog.cli.check import check
 from tornlog.cli.generate import generate
 from tornlog.cli.options import say
@@ -22,6 +23,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(replay)
 app.command()(check)
+app.command()(accept)
 app.command()(generate)
 app.add_typer(targets_app, name="targets")
 

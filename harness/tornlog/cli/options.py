@@ -52,9 +52,10 @@ def print_json(value: Any) -> None:
 def print_report(report: "Report", as_json: bool) -> None:
     from tornlog.reporting.as_json import report_json
     from tornlog.reporting.terminal import print_lines, report_lines
+    from tornlog.reporting.wording import gone_sentence
 
     if as_json:
-        for note in report.notes:
+        for note in (*map(gone_sentence, report.gone), *report.notes):
             say(note)
         print_json(report_json(report))
     else:

@@ -76,6 +76,7 @@ def replay(
     mode: Annotated[
         str | None, Option(metavar="strict|lax", help="Default: the finding's.")
     ] = None,
+    baseline: OwnBaseline = None,
     python: Python = None,
     as_json: Json = False,
 ) -> None:
@@ -84,7 +85,7 @@ def replay(
     from tornlog.reporting.as_json import report_json
     from tornlog.reporting.terminal import print_lines, report_lines
 
-    report = command.replay(folder, target, python, mode)
+    report = command.replay(folder, target, python, mode, baseline)
     if as_json:
         print_json(report_json(report))
     else:

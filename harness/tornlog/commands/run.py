@@ -11,10 +11,11 @@ from pathlib import Path
 from tornlog.commands.check import detect_format
 from tornlog.commands.selection import Selection, choose_trials, locate
 from tornlog.core.errors import BadInput
-from tornlog.core.results import Report, Row
+from tornlog.core.results import Gone, Report, Row
 from tornlog.core.target import TargetSpec
 from tornlog.engine.baseline import Baseline, load_baseline
 from tornlog.engine.budget import Budget
+from tornlog.engine.gone import gone_findings, gone_of
 from tornlog.engine.judge import Trial
 from tornlog.engine.run import replay_finding, run_trials
 from tornlog.engine.store import load_finding, make_run_folder
@@ -24,6 +25,8 @@ from tornlog.reporting.junit import report_junit
 from tornlog.suites import suite_named
 
 PathLike = str | os.PathLike[str]
+REPLAY_SHARE_MAX = 0.25
+"""Of a run's time, for replaying known findings."""
 Show = Callable[[Row, int, str, float], None]
 
 
@@ -76,13 +79,26 @@ def run(
             show(row, findings, doing, (time.monotonic() - started) / total_seconds)
 
     try:
+        look_for_gone(trials, report, total_seconds)
         run_trials(
             trials, report, report.folder, Budget(cases, started + total_seconds), jobs, watch
         )
+    except KeyboardInterrupt:
+        report.interrupted = True
+    except BaseException as error:
+        report.broken_off = str(error) or type(error).__name__
+        report.notes.append(f"Broken off: {report.broken_off}")
+        raise
     finally:
         report.seconds = time.monotonic() - started
         write_reports(report)
     return report
+
+
+def look_for_gone(trials: Sequence[Trial], report: Report, total_seconds: float) -> None:
+    deadline = time.monotonic() + total_seconds * REPLAY_SHARE_MAX
+    for trial in trials:
+        report.gone += gone_findings(trial, deadline, report.notes)
 
 
 def write_reports(report: Report) -> None:
@@ -90,13 +106,20 @@ def write_reports(report: Report) -> None:
     from tornlog.reporting.html.page import report_html
 
     assert report.folder is not None
+    # Another input may still show what the stored one no longer does.
+    found = {Gone(f.id, f.row.suite, f.row.target, f.row.version) for f in report.findings}
+    report.gone = [gone for gone in report.gone if gone not in found]
     write_json(report.folder / "report.json", report_json(report))
     write_text(report.folder / "junit.xml", report_junit(report))
     write_text(report.folder / "report.html", report_html(report))
 
 
 def replay(
-    folder: Path, target: str | None = None, python: str | None = None, mode: str | None = None
+    folder: Path,
+    target: str | None = None,
+    python: str | None = None,
+    mode: str | None = None,
+    baseline: Path | None = None,
 ) -> Report:
     started = time.monotonic()
     stored = load_finding(folder)
@@ -113,7 +136,15 @@ def replay(
     peer = locate(suite, stored.peer) if stored.peer else None
     if peer:
         peer.target.modes = ()
-    report = replay_finding(Trial(suite, subject, baseline=load_baseline(), peer=peer), stored)
+    trial = Trial(suite, subject, baseline=load_baseline(baseline), peer=peer)
+    report = replay_finding(trial, stored)
+    passes = report.rows[0].tally.verdicts["pass"] and not mode
+    if (
+        passes
+        and subject.target.real
+        and trial.baseline.knows(stored.id, suite.name, subject.target)
+    ):
+        report.gone.append(gone_of(trial, stored.id))
     if (
         not mode
         and suite.mode_option == "mode"

@@ -122,6 +122,8 @@ class Report:
     gone: list[Gone] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     interrupted: bool = False
+    broken_off: str = ""
+    """The error that ended the run before its time, if one did."""
     folder: Path | None = None
 
     @property
@@ -130,4 +132,4 @@ class Report:
             return 1
         if self.interrupted:
             return 130
-        return 0 if all(row.judged for row in self.rows) else 3
+        return 0 if not self.broken_off and all(row.judged for row in self.rows) else 3

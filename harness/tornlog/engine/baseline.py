@@ -1,6 +1,6 @@
 """Known findings: tornlog's own list, and a user's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ from tornlog.core.target import Target, release_of
 from tornlog.engine.stored import read_versioned
 
 SCHEMA = 1
+_REQUIRED = ("id", "suite", "target", "reason")
+_BOUNDS = ("since", "until")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,18 @@ class Known:
     since: str | None = None
     until: str | None = None
     """Inclusive, as far as it is written: `24.0` covers 24.0.24."""
+    folder: Path | None = None
+    """Where its stored finding is, if it has one."""
+    built_in: bool = False
+
+    def is_for(self, suite: str, target: str, version: str) -> bool:
+        return (self.suite, self.target) == (suite, target) and self.covers(version)
+
+    def fields(self, beside: Path) -> dict[str, str]:
+        """As it is stored in a baseline in the folder `beside`."""
+        fields = {name: getattr(self, name) for name in (*_REQUIRED, *_BOUNDS)}
+        fields["finding"] = self.folder and self.folder.relative_to(beside).as_posix()
+        return {name: value for name, value in fields.items() if value is not None}
 
     def covers(self, version: str) -> bool:
         release = release_of(version)
@@ -33,11 +47,14 @@ class Baseline:
     entries: tuple[Known, ...] = ()
 
     def knows(self, finding_id: str, suite: str, target: Target[Any]) -> bool:
+        return self.lists(finding_id, suite, target.name, target.version, target.real)
+
+    def lists(self, finding_id: str, suite: str, target: str, version: str, real: bool) -> bool:
         """The model has the quirks of what it copies, so any real target's entry covers it."""
         return any(
             entry.id == finding_id
             and entry.suite == suite
-            and (not target.real or (entry.target == target.name and entry.covers(target.version)))
+            and (not real or entry.is_for(suite, target, version))
             for entry in self.entries
         )
 
@@ -45,8 +62,12 @@ class Baseline:
 def load_baseline(own: Path | None = None) -> Baseline:
     """The built-in baseline, with the user's own added."""
     known = Path(str(resources.files("tornlog_corpora"))) / "known"
-    paths = [*sorted(known.glob("*/baseline.json")), *([own] if own else [])]
-    return Baseline(tuple(entry for path in paths for entry in _entries(path)))
+    built_in = [
+        replace(entry, folder=path.parent / entry.id, built_in=True)
+        for path in sorted(known.glob("*/baseline.json"))
+        for entry in _entries(path)
+    ]
+    return Baseline((*built_in, *(_entries(own) if own else ())))
 
 
 def _entries(path: Path) -> list[Known]:
@@ -56,12 +77,16 @@ def _entries(path: Path) -> list[Known]:
     entries = []
     for number, item in enumerate(items, 1):
         fields = item if isinstance(item, dict) else {}
-        for name in ("id", "suite", "target", "reason"):
+        for name in _REQUIRED:
             if not isinstance(fields.get(name), str) or not fields[name].strip():
                 raise BadInput(f"{path}: entry {number} needs `{name}`, as text")
-        for name in ("since", "until"):
+        for name in _BOUNDS:
             bound = fields.get(name)
             if bound is not None and not (isinstance(bound, str) and release_of(bound)):
                 raise BadInput(f'{path}: entry {number}: `{name}` must be a release, like "24.0.1"')
-        entries.append(Known(**{name: fields.get(name) for name in Known.__dataclass_fields__}))  # type: ignore[arg-type]
+        finding = fields.get("finding")
+        if finding is not None and not isinstance(finding, str):
+            raise BadInput(f"{path}: entry {number}: `finding` must be a folder's path")
+        given = {name: fields[name] for name in (*_REQUIRED, *_BOUNDS) if name in fields}
+        entries.append(Known(**given, folder=path.resolve().parent / finding if finding else None))
     return entries

@@ -97,6 +97,9 @@ class Trial:
         """The row's time if none is given. It is also the row's weight in sharing `--time`."""
         return max(ROW_SECONDS, ROW_CASES_MIN * self.subject.target.case_seconds)
 
+    def alone(self) -> "Trial":
+        return replace(self, peer=None)
+
     def on_model(self) -> "Trial":
         kind, spec = self.suite.kind("model"), TargetSpec("model")
         assert kind is not None

@@ -112,6 +112,18 @@ class StoredFinding:
     peer: TargetSpec | None
     seed: int | None
     folder: Path
+    target: str = ""
+    version: str = ""
+    real: bool = True
+
+
+def copy_finding(finding: StoredFinding, folder: Path) -> None:
+    """A copy to commit: its target's relative paths start from wherever it is replayed."""
+    fields = read_versioned(finding.folder / "finding.json", "finding", SCHEMA)
+    for spec in filter(None, (fields["spec"], fields["peer"])):
+        spec["folder"] = None
+    lay_out(folder / "input", finding.case.files)
+    write_json(folder / "finding.json", fields)
 
 
 def load_finding(folder: Path) -> StoredFinding:
@@ -131,9 +143,9 @@ def load_finding(folder: Path) -> StoredFinding:
             raise ValueError("`files` is empty")
         peer = _spec_of(**fields["peer"]) if fields["peer"] else None
         spec = _spec_of(**fields["spec"])
-        return StoredFinding(
-            str(fields["id"]), fields["rule"], case, spec, peer, fields["seed"], folder.absolute()
-        )
+        seen_on = str(fields["target"]), str(fields["version"]), bool(fields["real"])
+        id, rule, seed = str(fields["id"]), fields["rule"], fields["seed"]
+        return StoredFinding(id, rule, case, spec, peer, seed, folder.absolute(), *seen_on)
     except KeyError as error:
         raise BadInput(f"{path}: the key {error} is missing") from error
     except (TypeError, ValueError) as error:

@@ -24,10 +24,10 @@ def report_junit(report: Report) -> str:
     root = Element("testsuites", name="tornlog", time=f"{report.seconds:.2f}")
     for row in report.rows:
         _add_row(root, row, [finding for finding in ranked(report) if finding.row is row], report)
-    if report.interrupted:
+    if report.interrupted or report.broken_off:
         suite = _add(root, "testsuite", name="tornlog")
         test = _add(suite, "testcase", classname="tornlog", name="finished")
-        _add(test, "error", message="the run was interrupted")
+        _add(test, "error", message=report.broken_off or "the run was interrupted")
     for element in (root, *root):
         for name, tag in _COUNTS.items():
             element.set(name, str(sum(1 for _ in element.iter(tag))))

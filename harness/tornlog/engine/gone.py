@@ -1,0 +1,47 @@
+"""Known findings that no longer occur. An entry that outlives its cause would hide its return."""
+
+import time
+from collections.abc import Iterator
+
+from tornlog.core.errors import BadInput
+from tornlog.core.results import Gone
+from tornlog.core.target import release_of
+from tornlog.engine.baseline import Known
+from tornlog.engine.judge import Trial
+from tornlog.engine.store import StoredFinding, load_finding
+
+
+def gone_of(trial: Trial, id: str) -> Gone:
+    target = trial.subject.target
+    return Gone(id, trial.suite.name, target.name, target.version)
+
+
+def gone_findings(trial: Trial, deadline: float, notes: list[str]) -> Iterator[Gone]:
+    """Replay the stored inputs of the target's known findings, for as long as time allows."""
+    target, waiting = trial.subject.target, list(_worth_replaying(trial, notes))
+    if not waiting:
+        return
+    with trial.alone().judging() as judge:
+        for entry, stored in waiting:
+            if time.monotonic() + target.case_seconds > deadline:
+                return
+            if judge(stored.case).verdict == "pass":
+                yield gone_of(trial, entry.id)
+
+
+def _worth_replaying(trial: Trial, notes: list[str]) -> Iterator[tuple[Known, StoredFinding]]:
+    target = trial.subject.target
+    for entry in trial.baseline.entries:
+        if entry.folder is None or not entry.is_for(trial.suite.name, target.name, target.version):
+            continue
+        try:
+            stored = load_finding(entry.folder)
+        except BadInput as error:
+            notes.append(f"The known finding {entry.id} cannot be replayed: {error}")
+            continue
+        # tornlog's own tests replay its own findings, up to the release that each was seen on.
+        is_newer = release_of(target.version) > release_of(stored.version)
+        untried = not entry.built_in or is_newer or trial.subject.spec.prefix is not None
+        modes = trial.recipe.modes or (stored.case.mode,)
+        if untried and stored.peer is None and stored.case.mode in modes:
+            yield entry, stored
