@@ -74,16 +74,21 @@ def check(
 ) -> dict[str, Any]:
     """Do what `tornlog check` does, and return its JSON object.
 
+    A path is a plain or gzip file, a folder to search, or `-` for standard input.
     Raises `TornlogError` for a file that cannot be read, or whose format cannot be told.
 
         (log,) = tornlog.check("job_queue.log")["files"]
         print(log["status"], log["loads"], log["lost_records"])
     """
-    from tornlog.commands.check import check_file
+    from tornlog.commands.check import Unchecked, check_paths, outcomes_json
     from tornlog.core.checking import CheckOptions
     from tornlog.core.target import TargetSpec
-    from tornlog.reporting.as_json import check_json
 
     specs = [TargetSpec(text) for text in _listed(targets)]
     options = CheckOptions(mode, state, show_secrets)
-    return check_json([check_file(os.fspath(path), format, specs, options) for path in paths])
+    outcomes = []
+    for outcome in check_paths([os.fspath(path) for path in paths], format, specs, options):
+        if isinstance(outcome, Unchecked):
+            raise outcome.error
+        outcomes.append(outcome)
+    return outcomes_json(outcomes)

@@ -1,3 +1,3 @@
-from tornlog.cli.main import main
+from tornlog.cli.start import main
 
 main()

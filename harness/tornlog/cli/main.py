@@ -1,16 +1,15 @@
 """The table of commands. Each imports what it needs when it runs, so that `--help` stays quick."""
 
-import sys
+from typing import Annotated
 
 import typer
 
 from tornlog.cli.accept import accept
 from tornlog.cli.check import check
 from tornlog.cli.generate import generate
-from tornlog.cli.options import say
+from tornlog.cli.output import errors_as_exits
 from tornlog.cli.run import replay, run
 from tornlog.cli.targets import targets_app
-from tornlog.core.errors import TornlogError
 
 app = typer.Typer(
     help="Damage the state that batch schedulers must not lose, and see what their readers do.",
@@ -28,12 +27,24 @@ app.command()(generate)
 app.add_typer(targets_app, name="targets")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tornlog {version('tornlog')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option(
+    "--version", callback=_show_version, is_eager=True, help="Show the version."
+)
+
+
+@app.callback()
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
+    pass
+
+
 def main() -> None:
-    try:
+    with errors_as_exits():
         app(prog_name="tornlog")
-    except TornlogError as error:
-        say(f"tornlog: {error}")
-        sys.exit(error.exit_code)
-    except OSError as error:
-        say(f"tornlog: {error}")
-        sys.exit(2)

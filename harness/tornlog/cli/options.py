@@ -1,14 +1,13 @@
 """The options that several commands take, and how commands print."""
 
-import json
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from tornlog.cli.output import print_json as print_json
+from tornlog.cli.output import say as say
 from tornlog.core.errors import BadInput
-from tornlog.core.text import shown
 
 if TYPE_CHECKING:
     from tornlog.core.results import Report
@@ -39,14 +38,6 @@ def baseline_of(own: Path | None, no_baseline: bool) -> Path | bool:
     if own and no_baseline:
         raise BadInput("give --baseline or --no-baseline, not both")
     return own or not no_baseline
-
-
-def say(text: str) -> None:
-    print(shown(text, 2000), file=sys.stderr, flush=True)
-
-
-def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
 
 
 def print_report(report: "Report", as_json: bool) -> None:

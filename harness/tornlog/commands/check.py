@@ -1,89 +1,131 @@
-"""`tornlog check`: tell a file's format from its content, and have that format diagnose it."""
+"""`tornlog check`: find each file's format, and have that format diagnose it."""
 
-import contextlib
-import re
-import shutil
-import stat
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tornlog.commands.selection import locate
-from tornlog.core.checking import CheckedFile, CheckOptions, FileFormat
-from tornlog.core.errors import BadInput
+from tornlog.core.checking import CheckedFile, CheckOptions, Diagnosis
+from tornlog.core.errors import BadInput, TornlogError
 from tornlog.core.target import TargetSpec
-from tornlog.sandbox.scratch import scratch_folder
-from tornlog.suites import FORMATS, format_named, suite_named
+from tornlog.intake.plain import STANDARD_INPUT, Plain, plain_file
+from tornlog.intake.telling import format_of
+from tornlog.reporting.as_json import check_json
+from tornlog.suites import format_named, suite_named
 
-HEAD_BYTES = 1 << 16
-LIKENESS_MIN = 0.3
+if TYPE_CHECKING:
+    from tornlog.intake.folders import Found, PassedOver
+
 MODES = ("strict", "lax")
 
 
-def _head(path: Path) -> bytes:
-    """The first bytes that say something: a damaged file may open with any number of NULs."""
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-        while not head.strip(b"\0") and (more := file.read(HEAD_BYTES)):
-            head = more
-        return head + file.read(HEAD_BYTES)
+class Unchecked(NamedTuple):
+    path: str
+    error: TornlogError
 
 
-def detect_format(path: Path) -> FileFormat:
-    try:
-        head = _head(path)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from error
-    likeness, name = max((format_named(name).likeness(head), name) for name in FORMATS)
-    if likeness >= LIKENESS_MIN:
-        return format_named(name)
-    for format in map(format_named, FORMATS):
-        if format.usual_name and re.fullmatch(format.usual_name, path.name):
-            return format
-    if not head:
-        why = "the file is empty"
-    elif head.startswith(b"\x1f\x8b"):
-        why = "the file is compressed with gzip; unpack it first"
-    elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        why = "the file is UTF-16 text, which no scheduler writes or reads"
-    elif b"\0" in head:
-        why = "the file is binary"
-    elif b"\n" not in head and len(head) > HEAD_BYTES:
-        why = f"its first line is over {len(head):,} bytes long"
-    else:
-        why = "its lines fit no format"
-    raise BadInput(
-        f"{path}: cannot tell the format: {why}. --format forces one of {', '.join(FORMATS)}"
-    )
+class Searched(NamedTuple):
+    folder: str
+    passed_over: Sequence["PassedOver"]
 
 
-@contextlib.contextmanager
-def _rereadable(path: Path) -> Iterator[Path]:
-    """The path itself, or a copy if it is a pipe."""
-    kind = path.stat().st_mode
-    if stat.S_ISFIFO(kind):
-        with scratch_folder() as folder, path.open("rb") as source:
-            with (folder / path.name).open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-            yield folder / path.name
-    elif stat.S_ISREG(kind):
-        yield path
-    else:
-        raise BadInput(
-            f"{path}: this is a {'folder' if stat.S_ISDIR(kind) else 'device'}, not a file"
-        )
+Outcome = CheckedFile | Unchecked | Searched
+
+
+def check_paths(
+    names: Sequence[str],
+    format_name: str | None,
+    specs: Sequence[TargetSpec],
+    options: CheckOptions,
+) -> Iterator[Outcome]:
+    """One outcome for each file, as it is ready, and one for each folder after its files."""
+    if options.mode not in MODES:
+        raise BadInput(f"--mode {options.mode}: choose from {', '.join(MODES)}")
+    if names.count(STANDARD_INPUT) > 1:
+        raise BadInput("standard input can be read only once")
+    if format_name:
+        format_named(format_name)
+    for name in names:
+        if name != STANDARD_INPUT and os.path.isdir(name):
+            yield from _check_folder(name, format_name, specs, options)
+        else:
+            yield _attempt(name, format_name, specs, options)
 
 
 def check_file(
     name: str, format_name: str | None, specs: Sequence[TargetSpec], options: CheckOptions
 ) -> CheckedFile:
-    if options.mode not in MODES:
-        raise BadInput(f"--mode {options.mode}: choose from {', '.join(MODES)}")
+    with plain_file(name) as plain:
+        format = format_of(plain, format_name)
+        if specs:
+            from tornlog.commands.selection import locate
+
+            suite = suite_named(format.suite)
+            options = replace(options, targets=[locate(suite, spec).target for spec in specs])
+        diagnosis = format.diagnose(plain.path, options)
+    return CheckedFile(name, format.name, _with_packing(diagnosis, plain))
+
+
+def _with_packing(diagnosis: Diagnosis, plain: Plain) -> Diagnosis:
+    if plain.packed_in is None:
+        return diagnosis
+    what = "what could be unpacked" if plain.damage else "the unpacked text"
+    return replace(
+        diagnosis,
+        problems=[*diagnosis.problems, *filter(None, [plain.damage])],
+        facts={"compression": "gzip", **diagnosis.facts},
+        conclusions=[f"The file is gzip. All of this is about {what}.", *diagnosis.conclusions],
+    )
+
+
+def _attempt(
+    name: str, format_name: str | None, specs: Sequence[TargetSpec], options: CheckOptions
+) -> CheckedFile | Unchecked:
     try:
-        with _rereadable(Path(name)) as path:
-            format = format_named(format_name) if format_name else detect_format(path)
-            targets = [locate(suite_named(format.suite), spec).target for spec in specs]
-            diagnosis = format.diagnose(path, replace(options, targets=targets))
+        return check_file(name, format_name, specs, options)
+    except TornlogError as error:
+        return Unchecked(name, error)
+
+
+def _check_folder(
+    folder: str, format_name: str | None, specs: Sequence[TargetSpec], options: CheckOptions
+) -> Iterator[Outcome]:
+    """Here `--format` chooses among the files, and forces none. A target reads those it can."""
+    from tornlog.intake.folders import search
+
+    try:
+        found, passed_over = search(folder, format_name)
     except OSError as error:
-        raise BadInput(f"{name}: {error.strerror}") from error
-    return CheckedFile(name, format.name, diagnosis)
+        yield Unchecked(folder, BadInput(f"{folder}: {error.strerror}"))
+        return
+    idle = [spec for spec in specs if not any(_reads(spec, file) for file in found)]
+    if not found:
+        what = f"{format_name} file" if format_name else "file of a known format"
+        yield Unchecked(folder, BadInput(f"{folder}: there is no {what} in this folder"))
+    elif idle:
+        yield Unchecked(folder, BadInput(f"{folder}: {idle[0].text!r} reads none of its files"))
+    else:
+        for file in found:
+            yield _attempt(file.path, None, [spec for spec in specs if _reads(spec, file)], options)
+    yield Searched(folder, passed_over)
+
+
+def _reads(spec: TargetSpec, file: "Found") -> bool:
+    return suite_named(format_named(file.format).suite).kind(spec.kind) is not None
+
+
+def outcomes_json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    result = check_json([each for each in outcomes if isinstance(each, CheckedFile)])
+    for each in outcomes:
+        if isinstance(each, Unchecked):
+            entry = {"path": each.path, "message": str(each.error)}
+            result.setdefault("unchecked", []).append(entry)
+        elif isinstance(each, Searched):
+            result.setdefault("passed_over", []).extend(p._asdict() for p in each.passed_over)
+    return result
+
+
+def exit_code(outcomes: Sequence[Outcome]) -> int:
+    codes = {each.error.exit_code for each in outcomes if isinstance(each, Unchecked)}
+    codes |= {1 for each in outcomes if isinstance(each, CheckedFile) and each.diagnosis.damaged}
+    return next((code for code in (2, 1, 3) if code in codes), 0)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tornlog.commands.check import detect_format
 from tornlog.commands.selection import Selection, choose_trials, locate
 from tornlog.core.errors import BadInput
 from tornlog.core.results import Gone, Report, Row
@@ -20,6 +19,7 @@ from tornlog.engine.judge import Trial
 from tornlog.engine.run import replay_finding, run_trials
 from tornlog.engine.store import load_finding, make_run_folder
 from tornlog.engine.stored import write_json, write_text
+from tornlog.intake.sources import suite_of_source
 from tornlog.reporting.as_json import report_json
 from tornlog.reporting.junit import report_junit
 from tornlog.suites import suite_named
@@ -62,7 +62,7 @@ def run(
         if value is not None and not 0 < value < math.inf:
             raise BadInput(f"--{name} must be more than 0")
     if selection.sources and not selection.suites:
-        suites = {detect_format(path).suite for path in selection.sources}
+        suites = {suite_of_source(path) for path in selection.sources}
         selection = replace(selection, suites=sorted(suites))
     own = None if isinstance(baseline, bool) else Path(baseline)
     report = Report(new_seed() if seed is None else seed)

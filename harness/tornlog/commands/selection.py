@@ -11,6 +11,7 @@ from tornlog.core.suite import Suite
 from tornlog.core.target import TargetSpec
 from tornlog.engine.baseline import Baseline
 from tornlog.engine.judge import Located, Trial
+from tornlog.intake.sources import read_source
 from tornlog.suites import SUITES, suite_named
 
 
@@ -51,12 +52,13 @@ def recipe_for(suite: Suite[Any], selection: Selection) -> Recipe:
     mode = selection.modes.get(suite.mode_option) if suite.modes else None
     if mode and mode not in suite.modes:
         raise BadInput(f"--{suite.mode_option} {mode}: choose from {', '.join(suite.modes)}")
-    if selection.sources and suite.read_source is None:
+    read = suite.read_source
+    if selection.sources and read is None:
         raise BadInput(f"--from: {suite.name} takes no files")
     return Recipe(
         modes=(mode,) if mode else suite.modes,
         faults=tuple(name for name in suite.faults if name in selection.faults),
-        sources=tuple(map(suite.read_source, selection.sources)) if suite.read_source else (),
+        sources=tuple(read_source(path, read) for path in selection.sources) if read else (),
     )
 
 

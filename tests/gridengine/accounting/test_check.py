@@ -1,5 +1,4 @@
 import csv
-import gzip
 import json
 
 import pytest
@@ -19,7 +18,6 @@ from tests.gridengine.accounting.inputs import (
 from tests.gridengine.accounting.reader_copies import BUGS, CORRECT
 from tests.support import cli, need, public
 from tornlog.core.checking import CheckOptions
-from tornlog.core.errors import BadInput
 from tornlog.gridengine.accounting import audit
 from tornlog.gridengine.accounting.check import FORMAT
 from tornlog.gridengine.accounting.writer import format_record, header
@@ -147,11 +145,6 @@ def test_a_secret_is_not_quoted(check_bytes):
     data = ONE + with_field(TWO, 6, b"TOKEN=hunter2")
     assert "hunter2" not in json.dumps(check_bytes(data))
     assert "hunter2" in json.dumps(check_bytes(data, show_secrets=True))
-
-
-def test_a_compressed_file_is_refused_with_the_cause(check_bytes):
-    with pytest.raises(BadInput, match="gzip"):
-        check_bytes(gzip.compress(ONE), format="accounting")
 
 
 def test_the_real_qacct_confirms_the_prediction(check_bytes):

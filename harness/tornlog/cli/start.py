@@ -1,0 +1,28 @@
+"""Where the command starts.
+
+`check` is run in loops and from cron, and importing typer takes longer than checking most files.
+So `check FILE... [--json]` goes without it. Any other command line is typer's to read.
+"""
+
+import sys
+
+from tornlog.cli.output import errors_as_exits
+
+
+def plain_check(arguments: list[str]) -> list[str] | None:
+    """The files, if the command is `check` with no option but `--json`."""
+    names = [word for word in arguments[1:] if word != "--json"]
+    has_option = any(name.startswith("-") and name != "-" for name in names)
+    return names if arguments[:1] == ["check"] and not has_option else None
+
+
+def main() -> None:
+    if names := plain_check(sys.argv[1:]):
+        with errors_as_exits():
+            from tornlog.cli.checking import check_and_print
+
+            sys.exit(check_and_print(names, "--json" in sys.argv))
+    else:
+        from tornlog.cli.main import main as through_typer
+
+        through_typer()

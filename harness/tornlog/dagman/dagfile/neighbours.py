@@ -1,0 +1,24 @@
+"""Which other files a DAG is made of."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from tornlog.dagman.dagfile.reading import read_dag
+from tornlog.dagman.dagfile.sources import loader_for
+
+
+def files_read_with(dag: Path) -> set[str]:
+    """The real paths of all that it includes or splices, at any depth."""
+    load, places = loader_for(dag), set[str]()
+
+    def noted(path: str) -> tuple[str, bytes]:
+        place, data = load(path)
+        places.add(place)
+        return place, data
+
+    with contextlib.suppress(OSError):
+        if re.search(rb"(?i)include|splice", dag.read_bytes()):
+            read_dag(dag.name, noted)
+    return places - {os.path.realpath(dag)}

@@ -1,0 +1,31 @@
+"""The files of `--from`."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from tornlog.core.errors import BadInput
+from tornlog.intake.foreign import foreign_form
+from tornlog.intake.plain import STANDARD_INPUT, Plain, label_of, link_neighbours, plain_file
+from tornlog.intake.telling import format_of, head_of
+
+
+def _whole(plain: Plain) -> Plain:
+    if plain.damage:
+        raise BadInput(f"{plain.path}: --from needs an undamaged file, but {plain.damage.message}")
+    return plain
+
+
+def suite_of_source(path: Path) -> str:
+    if str(path) == STANDARD_INPUT or path.is_fifo():
+        raise BadInput(f"{label_of(str(path))}: a pipe can be read only once, so name its suite")
+    with plain_file(str(path)) as plain:
+        return format_of(_whole(plain)).suite
+
+
+def read_source(path: Path, read: Callable[[Path], Mapping[str, bytes]]) -> Mapping[str, bytes]:
+    """What a suite's `read_source` makes of the plain file."""
+    with plain_file(str(path)) as plain:
+        if form := foreign_form(head_of(_whole(plain).path)):
+            raise BadInput(f"{plain.path}: the file is {form}")
+        link_neighbours(plain)
+        return read(plain.path)
