@@ -46,6 +46,7 @@ def trial_of(suite, target, *, baseline=True, **recipe):
     """A trial of any `Target` object, such as a deliberately wrong one."""
     suite = suite_named(suite) if isinstance(suite, str) else suite
     recipe.setdefault("modes", target.modes or suite.modes)
+    recipe.setdefault("kind", target.takes)
     known = load_baseline() if baseline else Baseline()
     return Trial(suite, Located(TargetSpec(target.name), target), Recipe(**recipe), known)
 

@@ -104,6 +104,18 @@ def choose_trials(selection: Selection, baseline: Baseline, notes: list[str]) ->
             modes = tuple(m for m in recipe.modes if m in (subject.target.modes or recipe.modes))
             if recipe.modes and not modes:
                 raise BadInput(f"{subject.target.name} does not read {recipe.modes[0]}")
-            peer = None if subject is subjects[0] else subjects[0]
-            trials.append(Trial(suite, subject, replace(recipe, modes=modes), baseline, peer))
+            first = next(s for s in subjects if s.target.takes == subject.target.takes)
+            own = _narrowed(suite, replace(recipe, modes=modes), subject)
+            trials.append(Trial(suite, subject, own, baseline, None if first is subject else first))
     return trials
+
+
+def _narrowed(suite: Suite[Any], recipe: Recipe, subject: Located) -> Recipe:
+    """For a target that takes one kind of input."""
+    kind, kind_of = subject.target.takes, suite.kind_of
+    if not (kind and kind_of):
+        return recipe
+    sources = tuple(s for s in recipe.sources if kind_of(next(iter(s.values()))) in ("", kind))
+    if recipe.sources and not sources:
+        raise BadInput(f"--from: none of the files is of the kind that {subject.spec.text} reads")
+    return replace(recipe, kind=kind, sources=sources)

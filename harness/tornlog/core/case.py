@@ -65,6 +65,8 @@ class Recipe:
     """Users' undamaged files, with secrets masked, to use in place of generated ones."""
     without: frozenset[str] = frozenset()
     """Faults and features that are drawn as usual and then left out."""
+    kind: str = ""
+    """The one kind of input that the target takes, if it does not take them all."""
 
 
 class Features:

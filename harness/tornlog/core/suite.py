@@ -49,6 +49,8 @@ class Suite(Generic[Seen]):
     """Which of `--mode` and `--dialect` chooses among the modes."""
     read_source: Callable[[Path], Mapping[str, bytes]] | None = None
     """For `--from`: the files, masked. Raises `BadInput` unless they are undamaged."""
+    kind_of: Callable[[bytes], str] | None = None
+    """Which kind of input a file is, where some targets take only one kind."""
     bulk: Callable[[int, int, Recipe], Iterator[bytes]] | None = None
     """For `generate --size`: one undamaged file in pieces, from a seed and a size in bytes."""
     adopt: Callable[[Mapping[str, bytes], str], Case] | None = None

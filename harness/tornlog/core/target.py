@@ -58,6 +58,8 @@ class Target(ABC, Generic[Seen]):
     real: bool = True
     modes: tuple[str, ...] = ()
     """The modes that cases draw from. Empty means all of the suite's."""
+    takes: str = ""
+    """The one kind of the suite's inputs that it reads, as a schedd reads only job queues."""
     modelled: bool = True
     """Whether the suite's model copies this program, so that its quirks can explain failures."""
     jobs_per_core: int = 1
