@@ -48,6 +48,11 @@ class Line(NamedTuple):
     in_transaction: bool
     """Whether the good lines before it leave a transaction open."""
 
+    @property
+    def leaves_open(self) -> bool:
+        opcode = self.record and self.record.opcode
+        return opcode == BEGIN or (self.in_transaction and opcode != COMMIT)
+
 
 _WORD = rb"([^\s\0]+)"
 _FORMS = {
@@ -93,23 +98,28 @@ def next_line(stream: BinaryIO, number: int) -> bytes:
     return text
 
 
-def read_lines(stream: BinaryIO) -> Iterator[Line]:
-    """Every line, good or bad, in constant memory."""
-    number, offset, in_transaction = 1, 0, False
+def judged(text: bytes, number: int, offset: int, in_transaction: bool) -> Line:
+    record, flaw = record_of(text), None
+    if record is None:
+        flaw = _flaw_of(text)
+    elif record.opcode == SET:
+        try:
+            flaw = Flaw.EXPRESSION if soundness(record.value) == "bad" else None
+        except BadInput as error:
+            raise BadInput(f"line {number}: {error}") from error
+    elif record.opcode == BEGIN and in_transaction:
+        flaw = Flaw.NESTED
+    elif record.opcode == COMMIT and not in_transaction:
+        flaw = Flaw.UNMATCHED
+    elif record.opcode == SEQUENCE and number > 1:
+        flaw = Flaw.LATE
+    return Line(number, offset, text, record, flaw, in_transaction)
+
+
+def read_lines(
+    stream: BinaryIO, number: int = 1, offset: int = 0, in_transaction: bool = False
+) -> Iterator[Line]:
+    """Every line, good or bad, in constant memory. The stream may be a later part of a log."""
     while text := next_line(stream, number):
-        record, flaw, was_in_transaction = record_of(text), None, in_transaction
-        if record is None:
-            flaw = _flaw_of(text)
-        elif record.opcode == SET:
-            try:
-                flaw = Flaw.EXPRESSION if soundness(record.value) == "bad" else None
-            except BadInput as error:
-                raise BadInput(f"line {number}: {error}") from error
-        elif record.opcode == BEGIN:
-            flaw, in_transaction = Flaw.NESTED if in_transaction else None, True
-        elif record.opcode == COMMIT:
-            flaw, in_transaction = None if in_transaction else Flaw.UNMATCHED, False
-        elif record.opcode == SEQUENCE and number > 1:
-            flaw = Flaw.LATE
-        yield Line(number, offset, text, record, flaw, was_in_transaction)
-        number, offset = number + 1, offset + len(text)
+        yield (line := judged(text, number, offset, in_transaction))
+        number, offset, in_transaction = number + 1, offset + len(text), line.leaves_open

@@ -14,6 +14,7 @@ from tornlog.classadlog import observation
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.classadlog.expression.meaning import soundness
 from tornlog.classadlog.expression.memo import is_plain, memoised
+from tornlog.classadlog.expression.ordinary import is_ordinary
 from tornlog.classadlog.expression.parser import Parse, parse
 from tornlog.classadlog.expression.writer import quoted
 from tornlog.classadlog.format import (
@@ -30,8 +31,9 @@ from tornlog.classadlog.format import (
 )
 from tornlog.classadlog.observation import Location
 from tornlog.classadlog.quirks import Quirk
-from tornlog.classadlog.releases import Release
+from tornlog.classadlog.releases import LATEST, Release
 from tornlog.classadlog.table import Table
+from tornlog.core.errors import BadInput
 
 PIECE_BYTES = 10_303
 """The search for a 106 reads long lines in pieces, and takes each piece for a line."""
@@ -75,6 +77,21 @@ class Taken(NamedTuple):
     line: int
 
 
+class LineSet:
+    """Line numbers, at a bit each: every line of a huge file may be one of them."""
+
+    def __init__(self) -> None:
+        self._bits = bytearray()
+
+    def add(self, number: int) -> None:
+        self._bits += bytes(max(number // 8 + 1 - len(self._bits), 0))
+        self._bits[number // 8] |= 1 << number % 8
+
+    def has_any(self, first: int, count: int = 1) -> bool:
+        bits = int.from_bytes(self._bits[first // 8 : (first + count) // 8 + 1], "little")
+        return bool(bits >> first % 8 & (1 << count) - 1)
+
+
 @dataclass
 class Recovery:
     table: Table
@@ -84,56 +101,57 @@ class Recovery:
     location: Location | None = None
     forces_rotation: bool = False
     quirks: list[Taken] = field(default_factory=list)
+    """Each where it was first taken."""
     stop_line: int | None = None
     """The line at which reading stopped early."""
     dropped_from_line: int | None = None
     """Nothing from this line on was applied."""
-    skipped_lines: set[int] = field(default_factory=set)
+    skipped_lines: LineSet = field(default_factory=LineSet)
     """Lines that were read as part of the record before, or that lax mode passed over."""
 
 
 def recover(stream: BinaryIO, lax: bool, release: Release) -> Recovery:
-    return _Loader(stream, lax, release).run()
+    return Loader(stream, lax, release).run()
 
 
 class _Corrupt(Exception):
     pass
 
 
-class _Loader:
+class Loader:
     def __init__(self, stream: BinaryIO, lax: bool, release: Release) -> None:
         self.stream, self.lax, self.release = stream, lax, release
         self.result = Recovery(TypedTable(release))
         self.line, self.number, self.line_offset, self.at = b"", 0, 0, 0
-        self.body_offset = 0
+        self.body_offset, self.records = 0, 0
 
     @property
     def offset(self) -> int:
         return self.line_offset + self.at
 
     def run(self) -> Recovery:
-        result, table, count, begun_at = self.result, self.result.table, 0, 0
-        while self.at < len(self.line) or self._advance():
+        result, table, begun_at = self.result, self.result.table, 0
+        while self.at < len(self.line) or self._advance_to_record():
             first_line, torn = self.number, not self.line.endswith(b"\n")
             first_whole_line = first_line + (self.at > 0)
             try:
                 record = self._record()
             except _Corrupt:
-                self._give_up(count + 1)
+                self._give_up(self.records + 1)
                 if not result.fatal and not torn and table.pending is None:
-                    result.quirks.append(Taken(Quirk.DROPS_BARE_RECORDS, first_line))
+                    self._take(Quirk.DROPS_BARE_RECORDS, first_line)
                 record = None
             if record is None:
                 result.stop_line, result.dropped_from_line = first_line, first_whole_line
                 break
-            count += 1
+            self.records += 1
             if record.opcode == BEGIN and table.pending is None:
                 begun_at = first_line
             elif record.opcode == BEGIN:
                 result.warnings[observation.NESTED_TRANSACTION] = None
             elif record.opcode == COMMIT and table.pending is None:
                 result.warnings[observation.UNMATCHED_COMMIT] = None
-            elif record.opcode == SEQUENCE and count > 1:
+            elif record.opcode == SEQUENCE and self.records > 1:
                 result.warnings[observation.LATE_SEQUENCE] = None
             table.read(record)
         if table.pending is not None:
@@ -147,8 +165,13 @@ class _Loader:
         self.line, self.at = next_line(self.stream, self.number), 0
         return bool(self.line)
 
-    def _take(self, quirk: Quirk) -> None:
-        self.result.quirks.append(Taken(quirk, self.number))
+    def _advance_to_record(self) -> bool:
+        """Between two records, where a subclass may take many lines at once."""
+        return self._advance()
+
+    def _take(self, quirk: Quirk, line: int | None = None) -> None:
+        if all(taken.quirk is not quirk for taken in self.result.quirks):
+            self.result.quirks.append(Taken(quirk, line or self.number))
 
     def _run_on(self) -> None:
         """Inside a record: go on to the next line if this one is used up."""
@@ -198,7 +221,7 @@ class _Loader:
         else:
             loses = any(b"106" in piece for piece in self._pieces())
         if loses:
-            self.result.quirks.append(Taken(Quirk.STOPS_AT_BLANK_OR_NUL, line))
+            self._take(Quirk.STOPS_AT_BLANK_OR_NUL, line)
 
     def _body(self, word: bytes) -> Record:
         if not (match := _OPCODE.match(word)):
@@ -222,9 +245,12 @@ class _Loader:
         return Record(opcode, *fields)
 
     def _checked(self, record: Record) -> Record:
-        if is_plain(record.value):
+        if (is_ordinary if self.release.grammar is LATEST.grammar else is_plain)(record.value):
             return record
-        parsed = parsed_by(record.value, self.release.grammar)
+        try:
+            parsed = parsed_by(record.value, self.release.grammar)
+        except BadInput as error:
+            raise BadInput(f"line {self.number}: {error}") from error
         if not is_taken_whole(parsed):
             if not self.lax:
                 raise _Corrupt
@@ -241,7 +267,7 @@ class _Loader:
     def _give_up(self, record_number: int) -> None:
         result, following = self.result, list[bytes]()
         offset = self.body_offset if self.release.offset_follows_opcode else self.offset
-        for piece in self._pieces():
+        for piece in self._search():
             if len(following) < FOLLOWING_LINES:
                 following.append(piece.removesuffix(b"\n").partition(b"\0")[0])
             number = _COMMIT.match(piece)
@@ -250,6 +276,10 @@ class _Loader:
                 break
         result.warnings[observation.CORRUPT_RECORD] = None
         result.location = Location(record_number, offset, tuple(following))
+
+    def _search(self) -> Iterator[bytes]:
+        """The pieces in which to look for a 106, of which a subclass may leave some out."""
+        return self._pieces()
 
     def _pieces(self) -> Iterator[bytes]:
         while self.at < len(self.line) or self._advance():

@@ -1,12 +1,15 @@
 """A forgiving pass over a log's lines: what is damaged, and what its writer had committed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from tornlog.classadlog.check.suspects import Suspects
+from tornlog.classadlog.check import wording
+from tornlog.classadlog.check.keys import KeyTable
+from tornlog.classadlog.check.stretches import Stretch
+from tornlog.classadlog.check.suspects import PROBLEMS_MAX, Suspects
 from tornlog.classadlog.expression.meaning import parsed_loosely
-from tornlog.classadlog.expression.memo import is_plain
+from tornlog.classadlog.expression.ordinary import is_ordinary
 from tornlog.classadlog.format import (
     BEGIN,
     COMMIT,
@@ -21,29 +24,20 @@ from tornlog.classadlog.format import (
     tidied,
 )
 from tornlog.classadlog.loader import Recovery, is_taken_whole, parsed_by
-from tornlog.classadlog.masking import is_secret, masked_line
 from tornlog.classadlog.model import rewritten
 from tornlog.classadlog.quirks import SUMMARIES, Quirk
 from tornlog.classadlog.releases import LATEST
 from tornlog.core.checking import Problem, Severity
 from tornlog.core.text import counted, shown
 
-PROBLEMS_MAX = 10_000
-_RECORD_START = re.compile(
-    rb"10?|10[1-7]|105 |106 (?:#[^\0]*)?|10[1247] (?:[^\s\0]+ ){0,2}[^\s\0]*"
-    rb"|103 (?:[^\s\0]+ (?:[^\s\0]+ [^\0]*|[^\s\0]*)|[^\s\0]*)"
-)
-_PRIVATE = re.compile(rb'["#]|\w=\w')
-_HEAD = re.compile(rb'[^\s"=]{0,12}(?:(?: [^\s"=]{1,40}){1,2}(?![^\s"]))? ?')
-"""An opcode, a key and a name, or as much of them as is there."""
-_CR_ONLY = re.compile(rb"\r10[1-7] ")
+DEAD_KEYS_MAX = 10_000
+_SPACED_STRING = re.compile(rb'\s*"(?:[^"\s]|(?<=\\)")*\s')
 _DAMAGED_COMMIT = re.compile(rb"(?:.?06|1.?6|10.?|106).{0,3}\n|106[^\n]*\n|.*106 \n", re.DOTALL)
 _GLUED_RECORD = re.compile(rb"10[1-4] \S+")
 _TOKENS_SAFE = 150
 """Too few to reach any limit on depth."""
 _FRAGILE = re.compile(rb"[\d.]{16}|'|\d[eE]|\d\s*(?:/\*|[\[?]|\.\s*[A-Za-z_/])")
 """All that a rewrite can change: long numbers, quoted names, and a postfix on a number."""
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 @dataclass
@@ -51,25 +45,31 @@ class Losses:
     """Records that the loader drops."""
 
     records: int = 0
-    keys: dict[bytes, None] = field(default_factory=dict)
+    keys: set[bytes] = field(default_factory=set)
     first_line: int = 0
 
-    def add(self, other: "Losses") -> None:
-        self.records += other.records
-        self.keys |= other.keys
-        self.first_line = self.first_line or other.first_line
+    def add(self, records: int, keys: Iterable[bytes], line: int) -> None:
+        self.records += records
+        self.keys.update(keys)
+        self.first_line = self.first_line or line
 
 
 class Audit:
-    def __init__(self, recovery: Recovery, show_secrets: bool) -> None:
-        self._recovery, self._show_secrets = recovery, show_secrets
+    """Up to the first bad line, the loader does just what the writer meant. So its model is only
+    run from there, by `recover`, which takes a line's number and offset and the ads before it."""
+
+    def __init__(
+        self, recover: Callable[[int, int, list[bytes]], Recovery], show_secrets: bool
+    ) -> None:
+        self._recover, self._show_secrets = recover, show_secrets
+        self._recovery: Recovery | None = None
         self.problems: list[Problem] = []
         self.unlisted = 0
         self.suspects = Suspects()
         self.lost = Losses()
         """Committed, and yet dropped."""
-        self.keys: set[bytes] = set()
-        """The ads that the writer had at its last commit."""
+        self.written = KeyTable()
+        """The ads that the writer had; in the end, at its last commit."""
         self.at_risk: list[bytes] = []
         """The ads of a last transaction whose 106 may be among zeroed bytes."""
         self.zeroed_bytes = 0
@@ -77,34 +77,90 @@ class Audit:
         self.crashes = False
         self._begun: Line | None = None
         self._pending = Losses()
+        """Until the loader has been run: what it would lose, if it dropped this transaction."""
         self._pending_records = 0
         self._commit_may_be_hidden = False
-        self._pending_keys: dict[bytes, bool] = {}
+        self._keys_max = DEAD_KEYS_MAX
 
-    def read(self, lines: Iterable[Line]) -> None:
-        for line in lines:
-            record = line.record or self._salvaged(line)
-            if line.flaw and not self._follows_from_earlier_damage(line):
-                self._report_flaw(line)
-            elif record and record.opcode == SET and not is_plain(record.value):
-                self._check_value(line, record)
-            elif record and record.name.lower() == b"mytype" and record.value.split()[1:]:
-                self._report(line, "warning", SUMMARIES[Quirk.REWRITE_SPLITS_TYPE])
-            if line.flaw in (Flaw.NUL, Flaw.UNTERMINATED):
-                self.zeroed_bytes += line.text.count(b"\0")
-            self._commit_may_be_hidden |= bool(self._begun and b"\0" * 4 in line.text)
-            if record and not line.record and record.opcode == COMMIT and line.text[:3] != b"106":
-                self._follow_wreck(line)  # What the 106 is stuck to.
-            if record:
-                self._follow(line, record)
-            elif line.flaw != Flaw.UNTERMINATED:
-                self._follow_wreck(line)
+    def read(self, pieces: Iterable[Stretch | Line], size: int) -> Recovery:
+        number = 1
+        for piece in pieces:
+            if isinstance(piece, Line):
+                self._read_line(piece)
+                number = piece.number + 1
+            else:
+                self._read_stretch(piece)
+                number = piece.number + piece.count
+        recovery = self._recovery or self._run_loader(number, size)
         if self._begun:
             records = counted(self._pending_records, "record")
             state = "may have lost its commit" if self._commit_may_be_hidden else "is not committed"
             message = f"the last transaction ({records}) {state}, and is rolled back"
-            self.at_risk = list(self._pending.keys) if self._commit_may_be_hidden else []
             self._report(self._begun, "note", message)
+            if self._commit_may_be_hidden:
+                known = dict.fromkeys([*self.written.ads, *self.written.changed])
+                self.at_risk = [key for key in known if key in self._pending.keys]
+        self.written.roll_back()
+        return recovery
+
+    def _run_loader(self, number: int, offset: int) -> Recovery:
+        if self._begun:
+            number, offset = self._begun.number, self._begun.offset
+        self._recovery = self._recover(number, offset, self.written.committed())
+        if self._recovery.dropped_from_line != number:
+            self._pending = Losses()
+        return self._recovery
+
+    def _read_stretch(self, stretch: Stretch) -> None:
+        dropped = self._is_past_stop(stretch.number)
+        if (
+            stretch.in_transaction != bool(self._begun)
+            or dropped != self._is_past_stop(stretch.number + stretch.count - 1)
+            or (
+                self._recovery
+                and self._recovery.skipped_lines.has_any(stretch.number, stretch.count)
+            )
+        ):
+            for line in stretch.lines():
+                self._read_line(line)
+            return
+        changes = stretch.changes()
+        self.suspects.see_stretch(stretch, changes, self.written)
+        self._pending_records += (records := stretch.records)
+        if records and dropped and (self._recovery or stretch.leaves_open):
+            first = stretch.number + stretch.count - len(stretch.opcodes.lstrip(b"56"))
+            self._lose(records, [*filter(None, stretch.keys), *(c[1] for c in changes)], first)
+        if not stretch.leaves_open:
+            self._commit()
+
+    def _read_line(self, line: Line) -> None:
+        if not self._recovery and not _is_loaded_as_written(line):
+            self._run_loader(line.number, line.offset)
+        record = line.record or self._salvaged(line)
+        if line.flaw and not self._follows_from_earlier_damage(line):
+            self._report_flaw(line)
+        elif record and record.opcode == SET and not is_ordinary(record.value):
+            self._check_value(line, record)
+        elif record and record.name.lower() == b"mytype" and _SPACED_STRING.match(record.value):
+            self._report(line, "warning", SUMMARIES[Quirk.REWRITE_SPLITS_TYPE])
+        if line.flaw in (Flaw.NUL, Flaw.UNTERMINATED):
+            self.zeroed_bytes += line.text.count(b"\0")
+            self._commit_may_be_hidden |= bool(self._begun and b"\0" * 4 in line.text)
+        if record and not line.record and record.opcode == COMMIT and line.text[:3] != b"106":
+            self._follow_wreck(line)  # What the 106 is stuck to.
+        if record:
+            self._follow(line, record)
+        elif line.flaw != Flaw.UNTERMINATED:
+            self._follow_wreck(line)
+
+    def _report_flaw(self, line: Line) -> None:
+        self.crlf_lines += wording.is_crlf(line)
+        if wording.is_unfinished(line):
+            self._report(line, "note", "the last record is unfinished, as in a log being written")
+        elif self.unlisted:
+            self.unlisted += 1
+        else:
+            self._report(line, "error", wording.complaint(line, self._show_secrets))
 
     def _report(self, line: Line, severity: Severity, message: str) -> None:
         if len(self.problems) < PROBLEMS_MAX or (severity == "error" and not self.unlisted):
@@ -115,7 +171,9 @@ class Audit:
         """What a bad line plainly was, for the count of what is lost."""
         if line.flaw == Flaw.UNTERMINATED:
             return None
-        if record := record_of(tidied(line.text.lstrip(b"\0").removeprefix(_BYTE_ORDER_MARK))):
+        if record := record_of(
+            tidied(line.text.lstrip(b"\0").removeprefix(wording.BYTE_ORDER_MARK))
+        ):
             return record
         is_commit = self._begun and _DAMAGED_COMMIT.fullmatch(line.text[-40:])
         return Record(COMMIT) if is_commit and line.text[:4] != b"105 " else None
@@ -126,42 +184,6 @@ class Audit:
             return self._begun is None
         return line.flaw == Flaw.UNMATCHED and self._begun is not None
 
-    def _quote(self, text: bytes) -> str:
-        if self._show_secrets:
-            return shown(text.rstrip(b"\n"))
-        # Damage can take away the quotes or the name that mark a secret. So a value is shown
-        # only if it looks like neither a string nor an environment, and has an innocent name.
-        text = text.rstrip(b"\n")
-        record = record_of(text + b"\n")
-        if record and not is_secret(record.name) and not _PRIVATE.search(record.value):
-            return shown(masked_line(text))
-        head = _HEAD.match(text)
-        assert head is not None
-        return shown(masked_line(head[0])) + ("..." if text[head.end() :].strip() else "")
-
-    def _report_flaw(self, line: Line) -> None:
-        text, cause = line.text, str(line.flaw)
-        if line.flaw == Flaw.UNTERMINATED:
-            if _RECORD_START.fullmatch(text) and not _CR_ONLY.search(text):
-                self._report(
-                    line, "note", "the last record is unfinished, as in a log being written"
-                )
-                return
-            cause = Flaw.NUL if b"\0" in text else "it has no newline, and is not part of a record"
-        if text.startswith(_BYTE_ORDER_MARK):
-            cause = "it opens with a byte-order mark, as some editors add"
-        elif line.flaw == Flaw.SPACING and text.endswith(b"\r\n"):
-            self.crlf_lines += 1
-            cause = "it ends in CRLF, as Windows saves text, and HTCondor needs LF alone"
-        elif _CR_ONLY.search(text):
-            cause = "its records end in CR, and HTCondor needs LF"
-        elif line.flaw == Flaw.SPACING and text.rstrip() + b"\n" == tidied(text):
-            cause = "it ends in whitespace"
-        elif text in (b"105\n", b"106\n"):
-            cause = "it lacks the space after its opcode, which editors and pasting strip"
-        quote = self._quote(text) if text.strip() else ""
-        self._report(line, "error", f"bad line, as {cause}" + (quote and f": {quote}"))
-
     def _check_value(self, line: Line, record: Record) -> None:
         """The line is sound by the loosest grammar, which leaves what HTCondor makes of it."""
         parsed = parsed_loosely(record.value)
@@ -170,8 +192,8 @@ class Audit:
             return
         if not is_taken_whole(parsed_by(record.value, LATEST.grammar)):
             why = "is not valid in" if parsed.doubtful else "is nested too deeply for"
-            message = f"bad line, as its value {why} HTCondor 25.14: {self._quote(line.text)}"
-            self._report(line, "error", message)
+            quote = wording.quoted(line.text, self._show_secrets)
+            self._report(line, "error", f"bad line, as its value {why} HTCondor 25.14: {quote}")
         elif quirk := rewritten(record.value, LATEST.grammar).quirk:
             self.crashes |= quirk is Quirk.STACK_OVERFLOW
             severity: Severity = "error" if quirk is Quirk.STACK_OVERFLOW else "warning"
@@ -184,9 +206,9 @@ class Audit:
             self._begun = self._begun or line
         elif NEW_AD <= record.opcode <= DELETE:
             if line.record:
-                self.suspects.see(line, self._pending_keys.get(record.key, record.key in self.keys))
+                self.suspects.see(line, record.key in self.written.ads)
             if record.opcode in (NEW_AD, DESTROY_AD):
-                self._pending_keys[record.key] = record.opcode == NEW_AD
+                self.written.change(record.key, record.opcode == NEW_AD)
             self._pending_records += 1
             self._count_if_dropped(line, record)
         if record.opcode == COMMIT or not self._begun:
@@ -195,30 +217,56 @@ class Audit:
     def _follow_wreck(self, line: Line) -> None:
         """A line too damaged to read counts as one record, unless it is too short for one."""
         words = line.text.replace(b"\0", b"").split(None, 2)
-        if words[1:] and self._is_dropped(line):
-            known = words[1] in self.keys or words[1] in self._pending_keys
-            self._pending.add(Losses(1, {words[1]: None} if known else {}, line.number))
+        if words[1:] and self._is_dropped(line.number):
+            self._lose(1, words[1:2] if self.written.knows(words[1]) else (), line.number)
             if not self._begun:
                 self._commit()
 
-    def _is_dropped(self, line: Line) -> bool:
-        start = self._recovery.dropped_from_line
-        return bool(start and line.number >= start) or line.number in self._recovery.skipped_lines
+    def _is_past_stop(self, number: int) -> bool:
+        if not self._recovery:
+            return True
+        return 0 < (self._recovery.dropped_from_line or 0) <= number
+
+    def _is_dropped(self, number: int) -> bool:
+        recovery = self._recovery
+        return not recovery or self._is_past_stop(number) or recovery.skipped_lines.has_any(number)
 
     def _count_if_dropped(self, line: Line, record: Record) -> None:
-        if self._is_dropped(line):
-            self._pending.add(Losses(1, {record.key: None}, line.number))
+        if self._is_dropped(line.number):
+            self._lose(1, [record.key], line.number)
         if line.flaw == Flaw.EXPRESSION and (parsed := parsed_loosely(record.value)):
             # A lost newline leaves a second record in the text that the loader ignores.
             glued = _GLUED_RECORD.search(record.value, max((parsed.rest or 0) - 4, 0))
             if glued:
-                self._pending.add(Losses(1, {glued[0][4:]: None}, line.number))
+                self._lose(1, [glued[0][4:]], line.number)
+
+    def _lose(self, records: int, keys: Iterable[bytes], number: int) -> None:
+        self._pending.add(records, keys, number)
+        if len(self._pending.keys) + len(self.lost.keys) > self._keys_max:
+            self._forget_dead_keys(number)
+
+    def _forget_dead_keys(self, number: int) -> None:
+        """Nothing is said of an ad that is gone for writer and loader alike. If it is made again
+        past the loader's stop, it is lost again."""
+        if self._is_past_stop(number):
+            recovered = self._recovery.table.ads if self._recovery else {}
+            for losses in (self._pending, self.lost):
+                losses.keys = {k for k in losses.keys if self.written.knows(k) or k in recovered}
+            self._keys_max = 2 * (len(self._pending.keys) + len(self.lost.keys)) + DEAD_KEYS_MAX
 
     def _commit(self) -> None:
-        if self._pending.records:
-            self.lost.add(self._pending)
+        if (pending := self._pending).records:
+            if self._recovery:
+                self.lost.add(pending.records, pending.keys, pending.first_line)
             self._pending = Losses()
-        for key, exists in self._pending_keys.items():
-            (self.keys.add if exists else self.keys.discard)(key)
-        self._begun, self._pending_records, self._pending_keys = None, 0, {}
-        self._commit_may_be_hidden = False
+        self.written.commit()
+        self._begun, self._pending_records, self._commit_may_be_hidden = None, 0, False
+
+
+def _is_loaded_as_written(line: Line) -> bool:
+    if line.flaw or not line.record:
+        return False
+    if line.record.opcode != SET or is_ordinary(line.record.value):
+        return True
+    parsed = parsed_by(line.record.value, LATEST.grammar)
+    return parsed is not None and parsed.rest is None

@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tornlog.classadlog.agreement import outcome_of
-from tornlog.classadlog.check.audit import PROBLEMS_MAX, Audit
-from tornlog.classadlog.format import read_lines
+from tornlog.classadlog.check.audit import Audit
+from tornlog.classadlog.check.resume import recover_from
+from tornlog.classadlog.check.snapshot import Snapshot
+from tornlog.classadlog.check.stretches import read_stretches
+from tornlog.classadlog.check.suspects import PROBLEMS_MAX
 from tornlog.classadlog.loader import Recovery, recover
 from tornlog.classadlog.masking import masked_value
 from tornlog.classadlog.model import state_of
@@ -38,17 +43,24 @@ def likeness(head: bytes) -> float:
 def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
     with path.open("rb") as file:
         try:
-            recovery = recover(file, options.mode == "lax", LATEST)
-            # A live log may grow meanwhile. Both passes must see the same bytes.
-            end = None if recovery.stop_line else file.tell()
-            file.seek(0)
-            audit = Audit(recovery, options.show_secrets)
-            audit.read(line for line in read_lines(file) if end is None or line.offset < end)
+            return _diagnose(Snapshot(file), path.name, options)
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from error
-        is_empty = file.tell() == 0
-    problems = sorted([*audit.problems, *list(audit.suspects.problems())[:PROBLEMS_MAX]])
-    if is_empty:
+
+
+def _read(log: Snapshot, options: CheckOptions) -> tuple[Recovery, Audit]:
+    lax = options.mode == "lax"
+    audit = Audit(partial(recover_from, log, lax), options.show_secrets)
+    recovery = audit.read(read_stretches(log.reader()), log.size)
+    if (options.state or options.targets) and not recovery.fatal:
+        recovery = recover(log.reader(), lax, LATEST)  # With attributes, and not just keys.
+    return recovery, audit
+
+
+def _diagnose(log: Snapshot, name: str, options: CheckOptions) -> Diagnosis:
+    recovery, audit = _read(log, options)
+    problems = sorted([*audit.problems, *islice(audit.suspects.problems(), PROBLEMS_MAX)])
+    if not log.size:
         problems.append(Problem(1, 0, "warning", "the file is empty, so it holds no jobs or users"))
     loads = not recovery.fatal
     missing, stale, returning = _fates(recovery, audit) if loads else ([], [], [])
@@ -58,7 +70,7 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
         "lost_records": audit.lost.records if loads else 0,
         "lost_ads": [to_text(key) for key in missing],
         "stale_ads": [to_text(key) for key in stale + returning],
-        "quirks": list(dict.fromkeys(str(taken.quirk) for taken in recovery.quirks)),
+        "quirks": [str(taken.quirk) for taken in recovery.quirks],
     }
     conclusions = list(_conclusions(recovery, audit, options.mode))
     for keys, fate in (
@@ -75,7 +87,7 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
             ads = {k: {n: masked_value(n, v) for n, v in ad.items()} for k, ad in ads.items()}
         facts["state"] = ads_as_text(ads)
     if options.targets:
-        case = Case(NAME, {path.name: path.read_bytes()}, {}, mode=options.mode)
+        case = Case(NAME, {name: log.reader().read()}, {}, mode=options.mode)
         measured = [_measure(target, case, recovery) for target in options.targets]
         facts["targets"] = [answer for answer, _ in measured]
         conclusions += [sentence for _, sentence in measured]
@@ -84,11 +96,11 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
 
 def _fates(recovery: Recovery, audit: Audit) -> tuple[list[bytes], list[bytes], list[bytes]]:
     """The ads that go missing, that lose an update, and that come back."""
-    recovered, touched = recovery.table.ads, audit.lost.keys
+    recovered, written, touched = recovery.table.ads, audit.written.ads, audit.lost.keys
     return (
-        [key for key in touched if key in audit.keys and key not in recovered],
-        [key for key in touched if key in audit.keys and key in recovered],
-        [key for key in touched if key not in audit.keys and key in recovered],
+        [key for key in written if key in touched and key not in recovered],
+        [key for key in written if key in touched and key in recovered],
+        sorted(key for key in touched if key not in written and key in recovered),
     )
 
 
@@ -132,8 +144,7 @@ def _conclusions(recovery: Recovery, audit: Audit, mode: str) -> Iterator[str]:
         yield "The file has CRLF line ends. Change them to LF."
         if not recovery.fatal and not recovery.table.ads:
             yield "HTCondor loads such a file as empty."
-    first_lines = {taken.quirk: taken.line for taken in reversed(recovery.quirks)}
-    for quirk, line in sorted(first_lines.items(), key=lambda item: item[1]):
+    for quirk, line in sorted(recovery.quirks, key=lambda taken: taken.line):
         yield f"Line {line}, {quirk}: {SUMMARIES[quirk]}"
     if audit.unlisted > 1:
         yield f"{counted(audit.unlisted - 1, 'more bad line')} not listed."

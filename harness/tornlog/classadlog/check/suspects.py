@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
+from itertools import chain
 
+from tornlog.classadlog.check.keys import KeyTable
+from tornlog.classadlog.check.stretches import Stretch
 from tornlog.classadlog.check.usual_names import USUAL_NAMES
 from tornlog.classadlog.format import NEW_AD, Line
 from tornlog.core.checking import Problem
 from tornlog.core.text import counted, shown
 
+PROBLEMS_MAX = 10_000
 JOB_KEY = re.compile(
     rb"(0|[1-9]\d{0,9})\.(0|[1-9]\d{0,9})|0[1-9]\d{0,9}\.-1|0?[1-9]\d{0,9}\.-(?!1$)\d{1,3}"
 )
@@ -76,20 +80,62 @@ class Suspects:
         assert line.record is not None
         opcode, key, name, _ = line.record
         if opcode == NEW_AD:
-            is_job_key = bool(JOB_KEY.fullmatch(key))
-            self._made[is_job_key] += 1
-            if not is_job_key and (self._made[True] or self._made[False] < 100):
-                self._odd_keys.setdefault(key, line)
+            if self._makes_odd_key(key):
+                self._odd_keys[key] = line
             return
-        if not has_ad:
-            self._orphans.setdefault(key, line)
-            self._orphan_uses[key] += 1
-        if name:
-            self._name_uses[name.lower()] += 1
-            self._names.setdefault(name.lower(), line)
+        if not has_ad and self._is_first_orphan(key):
+            self._orphans[key] = line
+        if name and self._is_new_name(name, 1):
+            self._names[name.lower()] = line
+
+    def see_stretch(
+        self, stretch: Stretch, changes: list[tuple[int, bytes, bool]], table: KeyTable
+    ) -> None:
+        """What `see` does, for each line. Makes the stretch's changes to the table on the way."""
+        start, ads = 0, table.ads
+        for index, key, exists in changes:
+            self._see_uses(stretch, start, index, ads)
+            if exists and self._makes_odd_key(key):
+                self._odd_keys[key] = stretch.line(index)
+            elif not exists and key not in ads and self._is_first_orphan(key):
+                self._orphans[key] = stretch.line(index)
+            table.change(key, exists)
+            start = index + 1
+        self._see_uses(stretch, start, stretch.count, ads)
+        index = 0
+        for name, uses in Counter(stretch.names).items():
+            if name and self._is_new_name(name, uses):
+                index = stretch.names.index(name, index)
+                self._names[name.lower()] = stretch.line(index)
+
+    def _see_uses(self, stretch: Stretch, start: int, stop: int, ads: Container[bytes]) -> None:
+        keys = stretch.keys
+        for index in range(start, stop):
+            if (key := keys[index]) and key not in ads and self._is_first_orphan(key):
+                self._orphans[key] = stretch.line(index)
+
+    def _makes_odd_key(self, key: bytes) -> bool:
+        """This and the next two count a use, and say whether its line is one to keep."""
+        is_job_key = bool(JOB_KEY.fullmatch(key))
+        self._made[is_job_key] += 1
+        if is_job_key or key in self._odd_keys or len(self._odd_keys) >= PROBLEMS_MAX:
+            return False
+        return bool(self._made[True] or self._made[False] < 100)
+
+    def _is_first_orphan(self, key: bytes) -> bool:
+        is_first = key not in self._orphans
+        if is_first and len(self._orphans) >= PROBLEMS_MAX:
+            return False
+        self._orphan_uses[key] += 1
+        return is_first
+
+    def _is_new_name(self, name: bytes, uses: int) -> bool:
+        lower = name.lower()
+        self._name_uses[lower] += uses
+        return lower not in self._names
 
     def problems(self) -> Iterator[Problem]:
-        for line, message in (*self._key_warnings(), *self._name_warnings()):
+        for line, message in chain(self._key_warnings(), self._name_warnings()):
             yield Problem(line.number, line.offset, "warning", message)
 
     def _key_warnings(self) -> Iterator[tuple[Line, str]]:

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from tornlog.classadlog.expression.grammar import LOOSE
-from tornlog.classadlog.expression.memo import is_plain, memoised
+from tornlog.classadlog.expression.memo import memoised
+from tornlog.classadlog.expression.ordinary import is_ordinary
 from tornlog.classadlog.expression.parser import Node, Parse, parse
 from tornlog.classadlog.expression.writer import Pieces, fields_of, flatten, separated
 
@@ -19,7 +20,7 @@ def parsed_loosely(text: bytes) -> Parse | None:
 
 
 def soundness(text: bytes) -> Soundness:
-    if is_plain(text):
+    if is_ordinary(text):
         return "good"
     parsed = parsed_loosely(text)
     if parsed is None or parsed.rest is not None:

@@ -15,8 +15,8 @@ is_plain = re.compile(rb'0|-?[1-9]\d{0,17}|"[^"\\]*"|true|false|undefined').full
 
 
 def memoised(function: Callable[Concatenate[bytes, P], T]) -> Callable[Concatenate[bytes, P], T]:
-    short: Callable[..., T] = lru_cache(8192)(function)
-    long: Callable[..., T] = lru_cache(8)(function)
+    short: Callable[..., T] = lru_cache(1024)(function)
+    long: Callable[..., T] = lru_cache(2)(function)
 
     @wraps(function)
     def recall(text: bytes, /, *args: P.args, **kwargs: P.kwargs) -> T:

@@ -1,0 +1,65 @@
+"""The loader's model as `check` runs it: from part of the way through, and by stretches."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from tornlog.classadlog.check.keys import KeyTable
+from tornlog.classadlog.check.snapshot import Snapshot
+from tornlog.classadlog.check.stretches import Stretch, read_stretches
+from tornlog.classadlog.loader import FOLLOWING_LINES, Loader, Recovery
+from tornlog.classadlog.releases import LATEST
+
+SEARCH_BYTES = 1 << 13
+"""Under `PIECE_BYTES`, so that no line in so many bytes is read in pieces."""
+_NO_COMMITS = re.compile(rb"(?:10[1-5] .*\n)+")
+
+
+def recover_from(
+    log: Snapshot, lax: bool, number: int, offset: int, keys: Iterable[bytes]
+) -> Recovery:
+    """Each line before this one was one sound record. They made these ads, and are committed."""
+    table = KeyTable(keys)
+    recovery = _StretchLoader(log, lax, number, offset, table).run()
+    table.roll_back()
+    return recovery
+
+
+class _StretchLoader(Loader):
+    def __init__(self, log: Snapshot, lax: bool, number: int, offset: int, table: KeyTable) -> None:
+        super().__init__(log.reader(offset), lax, LATEST)
+        self.result.table = self._table = table
+        self.number = self.records = number - 1
+        self.line_offset = offset
+        self._ahead = read_stretches(log.reader(offset), number)
+        self._next = next(self._ahead, None)
+
+    def _advance_to_record(self) -> bool:
+        while self._next is not None and self._next.number <= self.number + 1:
+            piece = self._next
+            here = (self.number + 1, self._table.pending is not None)
+            if isinstance(piece, Stretch) and (piece.number, piece.in_transaction) == here:
+                self._take_stretch(piece)
+            self._next = next(self._ahead, None)
+        return self._advance()
+
+    def _take_stretch(self, stretch: Stretch) -> None:
+        for _, key, exists in stretch.changes():
+            self._table.change(key, exists)
+        if not stretch.leaves_open:
+            self._table.commit()
+        self.records += stretch.count
+        self._pass(stretch.count, stretch.end_offset)
+
+    def _pass(self, lines: int, offset: int) -> None:
+        self.number += lines
+        self.line, self.at, self.line_offset = b"", 0, self.stream.seek(offset)
+
+    def _search(self) -> Iterator[bytes]:
+        """Passes over lines that cannot open with a 106, once the first few have been shown."""
+        for count, piece in enumerate(self._pieces(), 1):
+            yield piece
+            if count >= FOLLOWING_LINES and self.at == len(self.line) and _NO_COMMITS.match(piece):
+                start = self.offset
+                found = _NO_COMMITS.match(self.stream.read(SEARCH_BYTES))
+                passed = found[0] if found else b""
+                self._pass(passed.count(b"\n"), start + len(passed))

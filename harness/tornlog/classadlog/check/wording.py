@@ -1,0 +1,64 @@
+"""Why a line is bad, in words that name the usual causes and give away no secret."""
+
+import re
+
+from tornlog.classadlog.format import Flaw, Line, record_of, tidied
+from tornlog.classadlog.masking import is_secret, masked_line
+from tornlog.core.text import shown
+
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_RECORD_START = re.compile(
+    rb"10?|10[1-7]|105 |106 (?:#[^\0]*)?|10[1247] (?:[^\s\0]+ ){0,2}[^\s\0]*"
+    rb"|103 (?:[^\s\0]+ (?:[^\s\0]+ [^\0]*|[^\s\0]*)|[^\s\0]*)"
+)
+_PRIVATE = re.compile(rb'["#]|\w=\w')
+_HEAD = re.compile(rb'[^\s"=]{0,12}(?:(?: [^\s"=]{1,40}){1,2}(?![^\s"]))? ?')
+"""An opcode, a key and a name, or as much of them as is there."""
+_CR_ONLY = re.compile(rb"\r10[1-7] ")
+
+
+def is_unfinished(line: Line) -> bool:
+    """Whether it is the start of a record, as the last line of a live log may be."""
+    if line.flaw != Flaw.UNTERMINATED:
+        return False
+    return bool(_RECORD_START.fullmatch(line.text)) and not _CR_ONLY.search(line.text)
+
+
+def is_crlf(line: Line) -> bool:
+    return line.flaw == Flaw.SPACING and line.text.endswith(b"\r\n")
+
+
+def complaint(line: Line, show_secrets: bool) -> str:
+    quote = quoted(line.text, show_secrets) if line.text.strip() else ""
+    return f"bad line, as {_cause(line)}" + (quote and f": {quote}")
+
+
+def _cause(line: Line) -> str:
+    text = line.text
+    if text.startswith(BYTE_ORDER_MARK):
+        return "it opens with a byte-order mark, as some editors add"
+    if is_crlf(line):
+        return "it ends in CRLF, as Windows saves text, and HTCondor needs LF alone"
+    if _CR_ONLY.search(text):
+        return "its records end in CR, and HTCondor needs LF"
+    if line.flaw == Flaw.SPACING and text.rstrip() + b"\n" == tidied(text):
+        return "it ends in whitespace"
+    if text in (b"105\n", b"106\n"):
+        return "it lacks the space after its opcode, which editors and pasting strip"
+    if line.flaw == Flaw.UNTERMINATED:
+        return Flaw.NUL if b"\0" in text else "it has no newline, and is not part of a record"
+    return str(line.flaw)
+
+
+def quoted(text: bytes, show_secrets: bool) -> str:
+    text = text.rstrip(b"\n")
+    if show_secrets:
+        return shown(text)
+    # Damage can take away the quotes or the name that mark a secret. So a value is shown
+    # only if it looks like neither a string nor an environment, and has an innocent name.
+    record = record_of(text + b"\n")
+    if record and not is_secret(record.name) and not _PRIVATE.search(record.value):
+        return shown(masked_line(text))
+    head = _HEAD.match(text)
+    assert head is not None
+    return shown(masked_line(head[0])) + ("..." if text[head.end() :].strip() else "")
