@@ -75,7 +75,7 @@ def _survives(real: float) -> bool:
 
 @lru_cache(1024)
 def _is_sound(shape: str) -> bool:
-    if shape.count("?") > CONDITIONALS_MAX:
+    if shape.count("?") + shape.count("e") > CONDITIONALS_MAX:
         return False
     for _ in range(NESTING_MAX):
         shape, folds = _INNERMOST.subn(_folded, shape)

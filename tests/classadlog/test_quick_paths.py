@@ -1,0 +1,152 @@
+"""Each quick path of `check` against the plain one, on sound and damaged input."""
+
+import random
+from collections import Counter
+from io import BytesIO
+
+import pytest
+
+from tests.classadlog.cases import REAL_LOGS, SAMPLES
+from tests.classadlog.differential import scrambled
+from tornlog.classadlog.check import audit, diagnosis, resume, stretches
+from tornlog.classadlog.check.snapshot import Snapshot
+from tornlog.classadlog.expression import meaning, ordinary
+from tornlog.classadlog.expression.grammar import LOOSE
+from tornlog.classadlog.expression.memo import is_plain
+from tornlog.classadlog.expression.parser import parse
+from tornlog.classadlog.format import read_lines
+from tornlog.classadlog.generate.values import FEATURES, Values
+from tornlog.classadlog.loader import recover
+from tornlog.classadlog.model import rewritten
+from tornlog.classadlog.releases import LATEST
+from tornlog.classadlog.suite import SUITE
+from tornlog.core.case import Features, Recipe
+from tornlog.core.checking import CheckOptions
+from tornlog.core.choices import RandomChoices
+
+TOKENS = (
+    rb"""a a a b 1 1 0 007 1.5 .5 1. 1e3 1e 1e999 1e-99 0x1 1K 0.30000000000000004 5e-324
+9223372036854775808 999999999999999999 "s" "\"" "a\" "\\" " ' 'q' true IS isnt error parent
+absTime relTime real ( ( ) ) ) [ ] { } , ; = . .. ? : ?: - - + ! ~ * / /* */ // < << >>> == =?= =!=
+& && # \ """
+).split()
+STRAY_LINES = [
+    *(b"105 \n", b"106 \n", b"105\t\n", b"106\n", b"\n", b"107 1 CreationTimestamp 1\n"),
+    *(b"101 x y\n", b"101x 9.9 Job Machine\n", b"102 0.0\n", b"101 0.0 Job Machine\n"),
+    *(b'103 0.0 mytype "a b"\n', b"103 0.0 A 1 +\n", b"103 0.0 A a ? b : 1K\n", b"103 0.0 A\n"),
+    *(b"103 0.0 Ownr 0.30000000000000004\n", b"104 7.x La$t\n", b"102 8.8\n", b"104 0.0 A 1\n"),
+    *(b"4294967402\n", b" +0106\n", b'103 0.0 A "%s106 "\n' % (b"x" * 10_292), bytes(9)),
+]
+
+
+def some_values(count, seed):
+    """Generated ones, the same with a slip or two, and tokens at random."""
+    values = Values(
+        Features.only(dict.fromkeys(FEATURES, 0.2) | {"expression": 2, "long-value": 0})
+    )
+    chance = random.Random(seed)
+    for index in range(count):
+        yield (text := values.value(RandomChoices.seeded(seed, index)))
+        for _ in range(3):
+            at = chance.randint(0, len(text))
+            yield text[:at] + chance.choice([b"", *TOKENS]) + text[at + chance.randint(0, 2) :]
+        for _ in range(8):
+            tokens = chance.choices(TOKENS, k=chance.randint(1, 6))
+            yield b"".join(token + chance.choice((b"", b"", b" ", b"\r")) for token in tokens)
+
+
+def is_harmless(text):
+    loose, strict = parse(text, LOOSE), parse(text, LATEST.grammar)
+    whole = loose and strict and loose.rest is None and strict.rest is None
+    return whole and not loose.doubtful and not rewritten(text, LATEST.grammar).quirk
+
+
+def test_an_ordinary_value_is_one_that_the_parser_finds_harmless(monkeypatch):
+    count, seed = 600, 1
+    monkeypatch.setattr(meaning, "is_ordinary", is_plain)
+    taken = {t for t in some_values(count, seed) if ordinary.is_ordinary(t) and not is_plain(t)}
+    assert len(taken) > count // 2
+    wrong = [text for text in taken if not is_harmless(text)]
+    assert not wrong, wrong
+
+
+def test_the_deepest_ordinary_value_is_harmless():
+    depth = ordinary.NESTING_MAX - 2
+    chain = b"a ? b : " * (ordinary.CONDITIONALS_MAX - depth)
+    text = b"!!!a ?: (" * depth + chain + b"!!!a" + b")" * depth
+    assert ordinary.is_ordinary(text)
+    assert is_harmless(text)
+    for text in (b"(" * 200 + b"1" + b")" * 200, b"!" * 500 + b"a", b"a?b:" * 500 + b"c"):
+        assert not ordinary.is_ordinary(text)
+    assert not ordinary.is_ordinary(b"a?:" * 500 + b"a")
+
+
+def some_logs(count, seed):
+    real = [path.read_bytes() for path in REAL_LOGS]
+    for index in range(count):
+        chance = random.Random(f"{seed}/{index}")
+        choices = RandomChoices.seeded(seed, index)
+        case = SUITE.generate(choices.part("input"), Recipe())
+        data = SUITE.damage(choices.part("faults"), case, Recipe()).data if index % 2 else case.data
+        if index % 10 == 0:
+            data = chance.choice(real)[: chance.randint(0, 20_000)]
+        if chance.random() < 0.4:
+            data = scrambled(data, chance)
+        lines = BytesIO(data).readlines()
+        for _ in range(chance.choice((0, 1, 1, 3))):
+            lines.insert(chance.randint(0, len(lines)), chance.choice(STRAY_LINES))
+        yield b"".join(lines), chance
+
+
+def read_plainly(log, options):
+    """The whole loader first, and then every line alone."""
+    recovery = recover(log.reader(), options.mode == "lax", LATEST)
+    plain = audit.Audit(lambda *_: recovery, options.show_secrets)
+    plain._run_loader(1, 0)
+    return plain.read(read_lines(log.reader()), log.size), plain
+
+
+def both_ways(data, mode, monkeypatch):
+    log, options = Snapshot(BytesIO(data)), CheckOptions(mode)
+    quick = diagnosis._diagnose(log, "log", options)
+    with monkeypatch.context() as patch:
+        patch.setattr(diagnosis, "_read", read_plainly)
+        patch.setattr(audit, "DEAD_KEYS_MAX", 10**9)
+        return quick, diagnosis._diagnose(log, "log", options)
+
+
+def test_the_quick_check_says_what_the_plain_one_does(monkeypatch):
+    count, seed = 400, 1
+    outcomes = Counter()
+    monkeypatch.setattr(audit, "DEAD_KEYS_MAX", 0)
+    for data, chance in some_logs(count, seed):
+        monkeypatch.setattr(stretches, "BLOCK_BYTES", chance.choice((40, 300, 1500, 1 << 17)))
+        monkeypatch.setattr(stretches, "LINES_MIN", chance.choice((1, 4)))
+        monkeypatch.setattr(resume, "SEARCH_BYTES", chance.choice((50, 1 << 13)))
+        quick, plain = both_ways(data, chance.choice(("strict", "lax")), monkeypatch)
+        assert quick == plain, data
+        outcomes[plain.damaged, plain.facts["loads"], plain.facts["lost_records"] > 0] += 1
+    assert len(outcomes) == 4
+    assert min(outcomes.values()) > count // 25
+
+
+@pytest.mark.parametrize("mode", ["strict", "lax"])
+def test_both_checks_agree_on_every_damaged_sample(mode, monkeypatch):
+    monkeypatch.setattr(stretches, "LINES_MIN", 1)
+    for path in sorted((SAMPLES / "damaged").glob("*.log")):
+        quick, plain = both_ways(path.read_bytes(), mode, monkeypatch)
+        assert quick == plain, path.name
+
+
+@pytest.mark.parametrize("path", REAL_LOGS, ids=lambda path: path.name)
+def test_real_logs_take_the_quick_way(path):
+    with path.open("rb") as file:
+        alone = [p for p in stretches.read_stretches(file) if not isinstance(p, stretches.Stretch)]
+    assert len(alone) <= 1 + stretches.LINES_MIN
+
+
+def test_what_is_appended_during_a_check_is_not_read():
+    file = BytesIO(b"101 a * *\n")
+    log = Snapshot(file)
+    file.write(b"102 a\n")
+    assert log.reader().read() == b"101 a * *\n"
