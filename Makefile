@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FUZZ_SEED ?= 1
+# More than the cores, since many tests sleep on real daemons. 0 runs them in pytest's own process.
+WORKERS ?= 4
+LOCK := requirements-dev.lock
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --editable '.[dev]'
 
-.PHONY: run test lint install
+.PHONY: run test lint install lock
 
 # Pass options like this: make run ARGS="--time 60s --no-baseline"
 run: install
 	$(BIN)/tornlog run $(or $(ARGS),classad-log)
 
 test: install lint
-	$(BIN)/pytest --fuzz --fuzz-seed $(FUZZ_SEED) $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --fuzz --fuzz-seed $(FUZZ_SEED) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -19,7 +23,13 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml $(LOCK)
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(PIP_INSTALL) --constraint $(LOCK) || { \
+	  echo 'Installing without $(LOCK). If it is out of date, run: make lock' >&2; $(PIP_INSTALL); }
 	touch $@
+
+# Pins what is new and keeps the other pins. To raise them all: make lock ARGS=--upgrade
+lock: install
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --quiet \
+	  --no-annotate --custom-compile-command 'make lock' --output-file $(LOCK) $(ARGS)
