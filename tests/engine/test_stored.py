@@ -106,8 +106,10 @@ def test_a_bad_finding_exits_2(tmp_path, change):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_every_quirk_in_the_baseline_has_its_input(suite):
-    listed = {entry.id for entry in load_baseline().entries if entry.suite == suite}
-    assert listed == {folder.name for folder in FOLDERS if folder.parent.name == suite}
+    entries = [entry for entry in load_baseline().entries if entry.suite == suite]
+    stored = {folder.resolve() for folder in FOLDERS if folder.parent.name.startswith(suite)}
+    assert {entry.folder.resolve() for entry in entries} == stored
+    listed = {entry.id for entry in entries}
     assert {id for id in listed if "+" not in id and "." not in id} <= set(
         suite_named(suite).quirks
     )

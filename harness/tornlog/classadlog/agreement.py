@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tornlog.classadlog.daemons.views import change_between
 from tornlog.classadlog.model import predict
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.releases import DECLARED, release_for
@@ -28,7 +29,7 @@ def compare(case: Case, first: Load, second: Load) -> Violation | None:
             outcome_of(first), outcome_of(second), "loads" if second.loaded else "refuses"
         )
     if first.ads is not None and second.ads is not None:
-        differs = difference(first.ads, second.ads)
+        differs = change_between(first, second)
         return differs and Violation(*differs, "state")
     return None
 
@@ -68,7 +69,7 @@ def instability(seen: Load) -> Violation | None:
     assert seen.again is not None
     if not seen.again.loaded or seen.again.warnings:
         return Violation("a silent load of the rewritten log", outcome_of(seen.again))
-    differs = difference(seen.ads or {}, seen.again.ads or {})
+    differs = change_between(seen, seen.again)
     return differs and Violation(f"still {differs[0]}", differs[1])
 
 

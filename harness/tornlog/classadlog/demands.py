@@ -16,13 +16,17 @@ from functools import cached_property
 from io import BytesIO
 
 from tornlog.classadlog.agreement import outcome_of
+from tornlog.classadlog.daemons.keys import meant_key
+from tornlog.classadlog.daemons.views import has_typed_keys, may_refuse, shortfall
 from tornlog.classadlog.expression.meaning import soundness
-from tornlog.classadlog.format import BEGIN, COMMIT, SET, Flaw, Line, read_lines, tidied
+from tornlog.classadlog.format import BEGIN, COMMIT, SET, Flaw, Line, Record, read_lines, tidied
 from tornlog.classadlog.observation import Load
-from tornlog.classadlog.table import UNJUDGED, Ads, Table, ads_as_bytes, difference
+from tornlog.classadlog.table import UNJUDGED, Ads, Table, ads_as_bytes
 from tornlog.core.case import Case
 from tornlog.core.rules import Violation
 from tornlog.core.text import split_lines, to_bytes
+
+UNDETECTABLE = frozenset(("corrupt-key", "corrupt-name"))
 
 
 class Clause(Enum):
@@ -83,8 +87,8 @@ class Demand:
         later = (line.record for line in self.lines[bad.number :] if not line.flaw)
         return not bad.in_transaction or any(r and r.opcode == COMMIT for r in later)
 
-    def _state_before(self, bad: Line | None) -> Ads:
-        table = Table()
+    def _state_before(self, bad: Line | None, seen: Load) -> Ads:
+        table = _ByJobId() if has_typed_keys(seen) else Table()
         for line in self.lines[: bad.number - 1] if bad else self.lines:
             assert line.record is not None
             judged = line.record.opcode != SET or soundness(line.record.value) == "good"
@@ -108,9 +112,12 @@ class Demand:
             return Violation(expected, outcome_of(seen), "loads") if seen.loaded else None
         if self.clause is Clause.REPORT:
             return self._silent_loss(seen) if seen.loaded and not seen.warnings else None
+        state = self._state_before(bad, seen)
+        if not seen.loaded and may_refuse(state, seen):
+            return None
         if not seen.loaded:
             return Violation("a load of the committed state", outcome_of(seen), "refuses")
-        if seen.ads is not None and (differs := difference(self._state_before(bad), seen.ads)):
+        if differs := shortfall(state, seen):
             return Violation(*differs)
         if self.clause is Clause.FORGIVE and self.first_bad and not seen.warnings:
             return Violation(
@@ -121,17 +128,25 @@ class Demand:
         return None
 
     def _silent_loss(self, seen: Load) -> Violation | None:
-        if seen.ads is None:
-            return None
         bad = self.first_bad
         allowed = [ads_as_bytes(self.case.truth["ads"])] if bad else []
         if not bad or not self._is_committed(bad):
-            allowed.append(self._state_before(bad))
-        differences = [difference(state, seen.ads) for state in allowed]
+            allowed.append(self._state_before(bad, seen))
+        if not bad and has_typed_keys(seen):
+            # To read `1.0x` as the job that it once was does no harm.
+            allowed.append(ads_as_bytes(self.case.truth["ads"]))
+        excusable = not self.case.fault_names <= UNDETECTABLE
+        differences = [shortfall(state, seen, excusable=excusable) for state in allowed]
         if None in differences or differences[0] is None:
             return None
         expected, got = differences[0]
-        return Violation(f"{expected}, or a warning or refusal", f"{got}, silently")
+        quietly = "with no report of corruption" if seen.service else "silently"
+        return Violation(f"{expected}, or a warning or refusal", f"{got}, {quietly}")
+
+
+class _ByJobId(Table):
+    def apply(self, record: Record) -> None:
+        super().apply(record._replace(key=meant_key(record.key)))
 
 
 def _regular(line: Line) -> bytes:

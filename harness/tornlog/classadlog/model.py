@@ -46,7 +46,7 @@ def _load(log: bytes, mode: str, release: Release, again: bool) -> tuple[Load | 
         return Crash("SIGSEGV"), [Quirk.STACK_OVERFLOW]
     second = None
     if again:
-        reloaded, later = _load(_compacted(ads, release, quirks), mode, release, again=False)
+        reloaded, later = _load(compacted(ads, release, quirks), mode, release, again=False)
         second, quirks = reloaded if isinstance(reloaded, Load) else None, quirks + later
     warnings = tuple(recovery.warnings)
     return Load(True, ads, warnings, recovery.location, recovery.forces_rotation, second), quirks
@@ -95,7 +95,7 @@ def _lossy(node: Node) -> Quirk | None:
     return None
 
 
-def _compacted(ads: Ads, release: Release, quirks: list[Quirk]) -> bytes:
+def compacted(ads: Ads, release: Release, quirks: list[Quirk]) -> bytes:
     lines = [b"107 1 CreationTimestamp 1\n"]
     for key, ad in ads.items():
         types = {name.lower(): value for name, value in ad.items() if name.lower() in TYPE_NAMES}

@@ -23,6 +23,17 @@ class Location:
 
 
 @dataclass(frozen=True)
+class Service:
+    """How a daemon was seen. Its load's `ads` are what a client got, or None if that failed."""
+
+    daemon: str
+    whole: bool = False
+    """Whether it rewrote its log, so that `ads` also has those that no client is shown."""
+    removed: frozenset[bytes] = frozenset()
+    """The jobs that it said it was removing as it started."""
+
+
+@dataclass(frozen=True)
 class Load:
     """A field that the target does not report is None, and is not judged."""
 
@@ -34,6 +45,7 @@ class Load:
     forces_rotation: bool | None = None
     again: "Load | None" = None
     """The load of the recovered state, once the target has written it out."""
+    service: Service | None = None
 
 
 def ads_in_rewrite(log: bytes) -> Ads:

@@ -1,4 +1,4 @@
-"""The ways in which HTCondor's loader departs from what a log means."""
+"""The ways in which HTCondor's loader and schedd depart from what a log means."""
 
 from enum import StrEnum
 
@@ -17,6 +17,10 @@ class Quirk(StrEnum):
     REWRITE_BREAKS_EXPRESSION = "rewrite-breaks-expression"
     REWRITE_SPLITS_TYPE = "rewrite-splits-type"
     STACK_OVERFLOW = "stack-overflow"
+    KEY_ALIASING = "key-aliasing"
+    REMOVES_INCOMPLETE_JOBS = "removes-incomplete-jobs"
+    FREES_USER_RECORD = "frees-user-record"
+    ONE_JOB_FAILS_QUERY = "one-job-fails-query"
 
 
 SUMMARIES: dict[str, str] = {
@@ -61,5 +65,21 @@ SUMMARIES: dict[str, str] = {
     ),
     Quirk.STACK_OVERFLOW: (
         "A chain of tens of thousands of operators overflows the stack when the log is rewritten."
+    ),
+    Quirk.KEY_ALIASING: (
+        "The schedd reads as much of a job id as a damaged key opens with. So `1.rats!` is cluster "
+        "1's ad, whose jobs all inherit the change, and `rats` is the header."
+    ),
+    Quirk.REMOVES_INCOMPLETE_JOBS: (
+        "The schedd removes each job that has lost its Owner, ClusterId, ProcId or JobUniverse, so "
+        "one changed word can delete a cluster. It logs a line a job, and reports no corruption."
+    ),
+    Quirk.FREES_USER_RECORD: (
+        "A second 101 for a user record makes the schedd free the first and go on using it. It "
+        "usually crashes when it next rewrites the log."
+    ),
+    Quirk.ONE_JOB_FAILS_QUERY: (
+        "The schedd serves an attribute in a form that clients cannot parse, as with (a.'b c') or "
+        "an `=` in its name. `condor_q -long` then fails for the whole queue."
     ),
 }

@@ -1,4 +1,4 @@
-"""How the loader differs between HTCondor's releases, as measured on its wheels."""
+"""How the loader differs between HTCondor's releases, as measured on its wheels and daemons."""
 
 from dataclasses import dataclass, field, replace
 
@@ -22,19 +22,21 @@ class Release:
 LATEST = Release()
 _V25_0 = Release(Grammar(depth_max=1000, counts_operand_depth=False, tight_elvis=(b"?:",)))
 _V24_0 = replace(_V25_0, offset_follows_opcode=True)
+_V23_9 = replace(_V24_0, grammar=replace(_V24_0.grammar, tight_elvis=(), open_comment_closes=False))
 _V23_0 = replace(
-    _V24_0,
+    _V23_9,
     grammar=replace(
-        _V24_0.grammar,
-        tight_elvis=(),
-        unit_suffixes=True,
-        refuses_bad_times=False,
-        open_comment_closes=False,
-        overflow="saturate",
+        _V23_9.grammar, unit_suffixes=True, refuses_bad_times=False, overflow="saturate"
     ),
 )
 _V10 = replace(_V23_0, reads_target_type=True)
-_SINCE = (((25, 13), LATEST), ((24, 1), _V25_0), ((23, 1), _V24_0), ((23, 0), _V23_0))
+_SINCE = (
+    ((25, 13), LATEST),
+    ((24, 1), _V25_0),
+    ((23, 10), _V24_0),
+    ((23, 1), _V23_9),
+    ((23, 0), _V23_0),
+)
 
 
 def release_for(version: str) -> Release:

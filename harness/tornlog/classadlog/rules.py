@@ -6,15 +6,13 @@ reader that takes them as they stand passes. `demands` has the details.
 """
 
 from tornlog.classadlog.agreement import instability
-from tornlog.classadlog.demands import Clause, demand_of
+from tornlog.classadlog.demands import UNDETECTABLE, Clause, demand_of
 from tornlog.classadlog.format import Flaw, Line
 from tornlog.classadlog.loader import FOLLOWING_LINES
 from tornlog.classadlog.observation import Load, Location
 from tornlog.core.case import Case
 from tornlog.core.rules import Violation, rule
 from tornlog.core.text import shown
-
-_UNDETECTABLE = {"corrupt-key", "corrupt-name"}
 
 
 def _is_undamaged(case: Case, seen: Load) -> bool:
@@ -59,7 +57,7 @@ def lax_forgives(case: Case, seen: Load) -> Violation | None:
 
 def _has_only_undetectable(case: Case, seen: Load) -> bool:
     demand = demand_of(case)
-    return demand.clause is Clause.REPORT and case.fault_names <= _UNDETECTABLE
+    return demand.clause is Clause.REPORT and case.fault_names <= UNDETECTABLE
 
 
 @rule(_has_only_undetectable)

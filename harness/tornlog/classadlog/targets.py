@@ -1,11 +1,13 @@
-"""The targets that read a log: the real loader, the model, and users' readers."""
+"""The targets that read a log: the real loader, the daemons, the model, and users' readers."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tornlog.classadlog.daemons.targets import DAEMON_KINDS
+from tornlog.classadlog.messages import exception_in, location_in, unstamped
 from tornlog.classadlog.model import predict
-from tornlog.classadlog.observation import WARNINGS, Load, Location, ads_in_rewrite
+from tornlog.classadlog.observation import WARNINGS, Load, ads_in_rewrite
 from tornlog.classadlog.releases import DECLARED
 from tornlog.classadlog.table import ads_as_bytes
 from tornlog.condor import wheels
@@ -22,16 +24,7 @@ DEFAULT_VERSION = "25.14.1"
 LIMIT_SECONDS = 5.0
 SLOWEST_BYTES_A_SECOND = 500_000
 
-_STAMP = re.compile(
-    rb"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d |\d\d/\d\d/\d\d \d\d:\d\d:\d\d $", re.MULTILINE
-)
-_LOCATION = re.compile(
-    rb"^WARNING: Encountered corrupt log record (\d+) \(byte offset (\d+)\)\n"
-    rb"(?:    .*\n)?(?:Lines following .*\n((?:    .*\n)*))?",
-    re.MULTILINE,
-)
 _WARNING = re.compile(rb"^(?:WARNING|Warning): (.{0,80})", re.MULTILINE)
-_EXCEPTION = re.compile(rb'^ERROR "(.*)" at line', re.MULTILINE)
 _PROBE = b"101 a * *\n105 \n103 a X 1\n106 \n"
 
 
@@ -58,19 +51,15 @@ class HTCondor(Target[Load]):
 
 
 def _interpreted(raw: RawLoad, again: Load | None) -> Load | Crash:
-    messages = _STAMP.sub(b"", raw.messages)
+    messages = unstamped(raw.messages)
     texts = (shown(text) for text in _WARNING.findall(messages))
     warnings = tuple(dict.fromkeys(next((w for w in WARNINGS if w in t), t) for t in texts))
-    location = None
-    if found := _LOCATION.search(messages):
-        following = tuple(line[4:] for line in (found[3] or b"").split(b"\n")[:-1])
-        location = Location(int(found[1]), int(found[2]), following)
+    location = location_in(messages)
     if not raw.status:
         ads = ads_in_rewrite(raw.rewritten)
         return Load(True, ads, warnings, location, raw.forces_rotation, again)
-    exception = _EXCEPTION.search(messages)
-    if exception and exception[1].startswith(b"Assertion"):
-        return Crash(shown(exception[1]))
+    if (exception := exception_in(messages)).startswith("Assertion"):
+        return Crash(exception)
     return Load(False, None, warnings, location)
 
 
@@ -121,6 +110,7 @@ TARGETS: tuple[TargetKind[Load], ...] = (
         lambda spec, say: wheels.install_wheel(spec, say, DEFAULT_VERSION),
         lambda: cached_versions(wheels.NAME),
     ),
+    *DAEMON_KINDS,
     TargetKind("model", "tornlog's own copy of the real program", _locate_model),
     *reader_kinds(interpret, ("strict",)),
 )

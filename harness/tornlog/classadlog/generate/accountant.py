@@ -1,5 +1,6 @@
 """What a negotiator writes to `Accountantnew.log`. Its keys are plain strings."""
 
+from tornlog.classadlog.daemons.kinds import FILE_NAMES, NEGOTIATOR
 from tornlog.classadlog.expression.writer import quoted
 from tornlog.classadlog.generate.history import History
 from tornlog.core.choices import Choices
@@ -19,10 +20,11 @@ _ODD_USERS = (
 
 
 class Accountant:
-    file_name = "Accountantnew.log"
+    file_name = FILE_NAMES[NEGOTIATOR]
 
-    def __init__(self, history: History) -> None:
-        self.log = history
+    def __init__(self, history: History, *, for_daemon: bool = False) -> None:
+        """A real negotiator gives a lost factor the default, so its users' factors differ."""
+        self.log, self.for_daemon = history, for_daemon
         self.customers: list[bytes] = []
         self.resources: list[bytes] = []
         history.new(ACCOUNTANT, *TYPES)
@@ -62,7 +64,8 @@ class Accountant:
             self.customers.append(key)
             with log.maybe_bare(choices):
                 log.new(key, *TYPES)
-                log.set(key, PriorityFactor=b"1000.000000")
+                factor = 250 * (log.now % 7 + 1) + 10 if self.for_daemon else 1000
+                log.set(key, PriorityFactor=b"%d.000000" % factor)
         return key
 
     def _match(self, choices: Choices) -> None:

@@ -1,5 +1,6 @@
 """What a schedd writes to `job_queue.log`."""
 
+from tornlog.classadlog.daemons.kinds import FILE_NAMES, SCHEDD
 from tornlog.classadlog.generate.history import History, string
 from tornlog.core.choices import Choices
 from tornlog.core.people import pools
@@ -15,10 +16,11 @@ _REQUEST_MEMORY = b"ifthenelse(MemoryUsage =!= undefined,MemoryUsage,(ImageSize 
 
 
 class JobQueue:
-    file_name = "job_queue.log"
+    file_name = FILE_NAMES[SCHEDD]
 
-    def __init__(self, history: History) -> None:
-        self.log = history
+    def __init__(self, history: History, *, for_daemon: bool = False) -> None:
+        """A real schedd needs more of each cluster than the loader does."""
+        self.log, self.for_daemon = history, for_daemon
         self.jobs: list[bytes] = []
         self.users: dict[str, bytes] = {}
         self.next_cluster = 1
@@ -54,6 +56,8 @@ class JobQueue:
             log.set(HEADER, NextClusterNum=self.next_cluster)
             log.new(cluster, *JOB_TYPES)
             log.set(cluster, ClusterId=number, Owner=string(user), JobUniverse=5)
+            if self.for_daemon:
+                log.set(cluster, User=account)
             path = choices.pick(pools().paths)
             usual: dict[str, bytes | int] = {
                 "QDate": log.now,

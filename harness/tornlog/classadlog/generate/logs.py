@@ -6,6 +6,7 @@ from io import BytesIO
 from itertools import count
 from pathlib import Path
 
+from tornlog.classadlog.daemons.kinds import NEGOTIATOR, SCHEDD, SETTING_FEATURES
 from tornlog.classadlog.format import BEGIN, COMMIT, Flaw, Record, read_lines, record_of
 from tornlog.classadlog.generate import history, values
 from tornlog.classadlog.generate.accountant import Accountant
@@ -22,7 +23,7 @@ from tornlog.core.text import split_lines, to_text
 SUITE_NAME = "classad-log"
 MODES = ("strict", "lax")
 FEATURES = history.FEATURES + values.FEATURES
-DAEMONS: dict[str, type[JobQueue | Accountant]] = {"job-queue": JobQueue, "accountant": Accountant}
+DAEMONS: dict[str, type[JobQueue | Accountant]] = {SCHEDD: JobQueue, NEGOTIATOR: Accountant}
 SOURCE_BYTES_MAX = 20_000_000
 
 
@@ -31,13 +32,24 @@ def truth_of(clean: bytes, history_records: Sequence[Record]) -> dict[str, objec
     return {"ads": ads_as_text(Table(history_records).state()), "clean": to_text(clean)}
 
 
-def generate(choices: Choices, recipe: Recipe, daemons: Sequence[str] = tuple(DAEMONS)) -> Case:
+def generate(choices: Choices, recipe: Recipe) -> Case:
+    case = _log(choices, recipe)
+    if not recipe.kind:
+        return case
+    settings = choices.part("settings")
+    features = Features(settings, SETTING_FEATURES, recipe)
+    used = {name for name in SETTING_FEATURES if features.use(settings, name)}
+    return replace(case, features=case.features | used)
+
+
+def _log(choices: Choices, recipe: Recipe) -> Case:
     mode = choices.pick(recipe.modes or MODES)
     if recipe.sources:
         return _excerpted(choices, choices.pick(recipe.sources), mode)
     features = Features(choices, FEATURES, recipe)
     log = History(features)
-    daemon = DAEMONS[choices.pick(daemons)](log)
+    writer = choices.pick((recipe.kind,) if recipe.kind else tuple(DAEMONS))
+    daemon = DAEMONS[writer](log, for_daemon=bool(recipe.kind))
     for item in choices.many("events", 4, least=1, most=30):
         _play(item, daemon)
     if features.use(choices, "compacted", 0.3):

@@ -1,0 +1,28 @@
+"""The loader's table as the schedd keeps it, by job id."""
+
+from tornlog.classadlog.daemons.keys import job_id, meant_key
+from tornlog.classadlog.format import DELETE, NEW_AD, Record
+from tornlog.classadlog.loader import TypedTable
+from tornlog.classadlog.quirks import Quirk
+from tornlog.classadlog.releases import Release
+
+
+class QueueTable(TypedTable):
+    def __init__(self, release: Release) -> None:
+        self.quirks: dict[Quirk, None] = {}
+        super().__init__(release)
+
+    def apply(self, record: Record) -> None:
+        if not NEW_AD <= record.opcode <= DELETE:
+            return
+        id = job_id(record.key)
+        key, is_new = id.key, record.opcode == NEW_AD
+        if is_new and id.is_user and key in self.ads:
+            self.quirks[Quirk.FREES_USER_RECORD] = None
+        if key != record.key and key != meant_key(record.key) and is_new != (key in self.ads):
+            self.aliased(record, key)
+        super().apply(record if key == record.key else record._replace(key=key))
+
+    def aliased(self, record: Record, key: bytes) -> None:
+        """A record with no job id for a key is about to make or change the ad with this one."""
+        self.quirks[Quirk.KEY_ALIASING] = None
