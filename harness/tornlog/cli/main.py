@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tornlog.cli.accept import accept
+from tornlog.cli.bench import bench
 from tornlog.cli.check import check
 from tornlog.cli.generate import generate
 from tornlog.cli.output import errors_as_exits
@@ -23,6 +24,7 @@ app.command()(run)
 app.command()(replay)
 app.command()(check)
 app.command()(accept)
+app.command()(bench)
 app.command()(generate)
 app.add_typer(targets_app, name="targets")
 
