@@ -14,6 +14,8 @@ from typing import Any
 
 SLACK = 1.25
 """A cost may grow by this factor before it counts as a regression."""
+RETRIAL = 2
+"""A result that looks bad gets this many times as many rounds again: noise seldom lasts."""
 
 
 def paired_ratio(numerators: Iterable[float], denominators: Iterable[float]) -> float:
@@ -21,11 +23,10 @@ def paired_ratio(numerators: Iterable[float], denominators: Iterable[float]) -> 
 
 
 def settle(play_round: Callable[[], None], rounds: int, suspect: Callable[[], object]) -> None:
-    """Play the rounds, and twice as many again if the result looks bad: noise seldom lasts."""
     for _ in range(rounds):
         play_round()
     if suspect():
-        for _ in range(2 * rounds):
+        for _ in range(RETRIAL * rounds):
             play_round()
 
 
