@@ -4,9 +4,10 @@ FUZZ_SEED ?= 1
 # More than the cores, since many tests sleep on real daemons. 0 runs them in pytest's own process.
 WORKERS ?= 4
 LOCK := requirements-dev.lock
+BENCH := $(BIN)/pytest benchmarks -q --benchmark-columns=min,median,max,rounds
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --editable '.[dev]'
 
-.PHONY: run test lint install lock
+.PHONY: run test bench bench-baseline peers lint install lock
 
 # Pass options like this: make run ARGS="--time 60s --no-baseline"
 run: install
@@ -14,6 +15,17 @@ run: install
 
 test: install lint
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile --fuzz --fuzz-seed $(FUZZ_SEED) $(ARGS)
+
+# The regression gate. docs/benchmarks.md explains it.
+bench: peers
+	$(BENCH) $(ARGS)
+
+# The tables are written even if a bound is broken.
+bench-baseline: peers
+	$(BENCH) --bench-record $(ARGS); status=$$?; $(BIN)/python -m benchmarks.tables && exit $$status
+
+peers: install
+	$(BIN)/tornlog targets install qacct dagman@25.7.2
 
 lint: install
 	$(BIN)/ruff check .

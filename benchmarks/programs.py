@@ -1,10 +1,14 @@
 """`tornlog check` and its real peers. Each function runs one, checks its answer, and measures."""
 
+import compileall
 import json
 import re
 import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
+import tornlog
 from benchmarks.inputs import Built
 from tornlog.condor.installations import RELEASE_DIR, find_dagman
 from tornlog.condor.loader import one_load
@@ -16,7 +20,8 @@ from tornlog.sandbox.scratch import scratch_folder
 from tornlog.sandbox.usage import Command, Usage, measure
 
 LIMIT_SECONDS = 1800
-TORNLOG = (sys.executable, "-m", "tornlog")
+DAGMAN = "dagman@25.7.2"
+_SLOWED = Path(__file__).with_name("slowed.py")
 
 
 class WrongAnswer(AssertionError):
@@ -35,15 +40,38 @@ def run(who: str, command: Command, status: int = 0) -> tuple[bytes, Usage]:
     return finished.output, usage
 
 
-def check(file: Built) -> Usage:
+@cache
+def _compile() -> None:
+    """As an install does. A checkout may be set to compile itself again at every start."""
+    compileall.compile_dir(Path(tornlog.__file__).parent, quiet=1)
+
+
+def run_tornlog(*arguments: object, status: int = 0, slowed: float = 0) -> tuple[bytes, Usage]:
+    _compile()
+    start = ["-P", _SLOWED, slowed] if slowed else ["-m", "tornlog"]
+    command = Command([sys.executable, *map(str, (*start, *arguments))])
+    return run(f"tornlog {arguments[0]}", command, status)
+
+
+def check(file: Built, slowed: float = 0) -> Usage:
     """A file with no intact line does not show its format, so there it is named."""
     damaged = file.facts["status"] == "damaged"
     options = ["--format", file.path.suffix[1:]] if damaged else []
-    output, usage = run(
-        "check", Command([*TORNLOG, "check", "--json", *options, file.path]), int(damaged)
+    output, usage = run_tornlog(
+        "check", "--json", *options, file.path, status=int(damaged), slowed=slowed
     )
     (answer,) = json.loads(output)["files"]
     require("check", {key: answer[key] for key in file.facts}, file.facts)
+    return usage
+
+
+def generate(suite: str, size_bytes: int) -> Usage:
+    with scratch_folder() as folder:
+        path = folder / "generated"
+        _, usage = run_tornlog("generate", suite, "-o", path, "--seed", 1, "--size", size_bytes)
+        written = path.stat().st_size
+    if not size_bytes <= written <= size_bytes + 100_000:
+        raise WrongAnswer(f"generate wrote {written:,} bytes, and {size_bytes:,} were asked for")
     return usage
 
 
@@ -65,7 +93,7 @@ def qacct(file: Built) -> Usage:
 
 def dag_checker(file: Built) -> Usage:
     """With its join nodes, as it runs by default. These DAGs have no line that needs one."""
-    sandbox = DagTools(find_dagman(TargetSpec("dagman")), file.path.parent).sandbox()
+    sandbox = DagTools(find_dagman(TargetSpec(DAGMAN)), file.path.parent).sandbox()
     argv = [RELEASE_DIR / "bin/condor_dag_checker", "-json", f"./{file.path.name}"]
     output, usage = run("condor_dag_checker", Command(argv, sandbox=sandbox))
     counts = [re.search(rb'"%s": *(\d+)' % key, output) for key in (b"TotalNodes", b"NumArcs")]
@@ -81,5 +109,4 @@ PEERS: dict[str, Callable[[Built], Usage]] = {
     "accounting": qacct,
     "dag": dag_checker,
     "dag-bare": dag_checker,
-    "dag-chain": dag_checker,
 }

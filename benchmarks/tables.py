@@ -1,0 +1,88 @@
+"""Writes the baseline's figures into docs/benchmarks.md, so that the two cannot differ."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from benchmarks.gate import BASELINE, Baseline
+
+PAGE = BASELINE.parent.parent / "docs" / "benchmarks.md"
+Entry = Mapping[str, Any]
+
+WORK = {
+    "check[log]": ("`check`, a 50 MB job queue log", "The loader of"),
+    "check[accounting]": ("`check`, 100 MB of accounting", ""),
+    "check[dag]": (
+        "`check`, a DAG of 100,000 nodes with VARS, RETRY and scripts",
+        "The checker of",
+    ),
+    "check[dag-bare]": ("`check`, the same graph with only JOB and PARENT lines", "The checker of"),
+    "cases": ("10,000 judged `classad-log` cases, `--jobs 2`", "A process a case, on"),
+}
+
+
+def _ratio(entry: Entry, name: str, unit: str = "x") -> str:
+    value, goal = entry["ratios"][name], entry["goals"].get(name)
+    text = f"{value:.{0 if value >= 20 else 2}f}{unit}"
+    if goal is None:
+        return text
+    missed = value < goal if name == "speed" else value > goal
+    return f"{text} ({'**misses** ' * missed}{goal:g}{unit})"
+
+
+def _cost(name: str, usage: Entry) -> str:
+    if name == "cases":
+        return f"{1 / usage['wall_seconds']:,.0f} a second"
+    return f"{usage['cpu_seconds']:.2f} s, {usage['peak_bytes'] / 2**20:.0f} MiB"
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _setting(entries: list[Entry]) -> str:
+    machines = {
+        "{cores} cores of an {cpu}, Python {python}".format(**e["machine"]) for e in entries
+    }
+    return (
+        f"Measured by `make bench-baseline` on {' and '.join(sorted(machines))},\n"
+        f"at a load average of up to {max(entry['load'] for entry in entries):g}."
+    )
+
+
+def peer_lines(benchmarks: Mapping[str, Entry]) -> Iterator[str]:
+    yield _row("Work", "Peer", "The peer", "tornlog", "Speed (goal)", "Memory (goal)")
+    yield "|---" * 6 + "|"
+    for name, (work, role) in WORK.items():
+        entry = benchmarks[name]
+        costs = (_cost(name, entry[side]) for side in ("reference", "subject"))
+        memory = _ratio(entry, "memory") if "memory" in entry["ratios"] else ""
+        yield _row(
+            work, f"{role} `{entry['peer']}`".strip(), *costs, _ratio(entry, "speed"), memory
+        )
+    yield ""
+    yield _setting(list(benchmarks.values()))
+
+
+def growth_lines(benchmarks: Mapping[str, Entry]) -> Iterator[str]:
+    yield _row("Benchmark", "At full size", "Time (bound)", "Memory (bound)")
+    yield "|---" * 4 + "|"
+    for name, entry in benchmarks.items():
+        if name not in WORK:
+            if "memory" in entry["ratios"]:
+                memory = _ratio(entry, "memory")
+            else:
+                memory = _ratio(entry, "bytes-a-record", " bytes") + " a record"
+            yield _row(f"`{name}`", _cost(name, entry["subject"]), _ratio(entry, "time"), memory)
+
+
+def with_tables(page: str, baseline: Baseline) -> str:
+    def table(match: re.Match[str]) -> str:
+        lines = {"peers": peer_lines, "growth": growth_lines}[match[2]](baseline.benchmarks)
+        return "\n".join([match[1], "", *lines, "", match[3]])
+
+    return re.sub(r"(?s)(<!-- table: (\w+) -->).*?(<!-- end -->)", table, page)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(with_tables(PAGE.read_text(), Baseline.load(BASELINE)))
