@@ -3,115 +3,41 @@ import random
 import pytest
 
 from tests.gridengine.flushgap.helpers import Faithful, case_of, judged
+from tests.gridengine.flushgap.planted_bugs import target_of
 from tests.support import first_failure, run_trial, trial_of
-from tornlog.gridengine.flushgap.model import Model, VirtualQmaster
+from tornlog.gridengine.flushgap.model import Model
 from tornlog.gridengine.flushgap.rules import RULES
-from tornlog.gridengine.flushgap.settings import ACCOUNTING, FILES, REPORTING
+from tornlog.gridengine.flushgap.settings import ACCOUNTING
 from tornlog.gridengine.flushgap.suite import SUITE
 from tornlog.gridengine.flushgap.timeline import Run
 
 
-class ZeroMeansOne(VirtualQmaster):
-    def interval_seconds(self, file):
-        return super().interval_seconds(file) or 1
-
-
-class UnsetMeansDefault(VirtualQmaster):
-    def interval_seconds(self, file):
-        unset = file == ACCOUNTING and self.settings.accounting_flush_time is None
-        return 15 if unset else super().interval_seconds(file)
-
-
-class UnsetMeansZero(VirtualQmaster):
-    def interval_seconds(self, file):
-        unset = file == ACCOUNTING and self.settings.accounting_flush_time is None
-        return 0 if unset else super().interval_seconds(file)
-
-
-class OneTimerUnlessZero(VirtualQmaster):
-    def interval_seconds(self, file):
-        return super().interval_seconds(file) and super().interval_seconds(REPORTING)
-
-
-class AccountingFlushesBoth(VirtualQmaster):
-    def flush(self, file):
-        for each in FILES if file == ACCOUNTING else (file,):
-            super().flush(each)
-
-
-class SlowTimerIsSlower(VirtualQmaster):
-    def interval_seconds(self, file):
-        own, longest = super().interval_seconds(file), super().interval_seconds(ACCOUNTING)
-        return own + 2 if file == REPORTING and own >= longest else own
-
-
-class LeavingZeroSetsNoTimer(VirtualQmaster):
-    def configure(self, settings):
-        self.settings = settings
-
-
-class StopDoesNotFlush(VirtualQmaster):
-    def stop(self):
-        self.kill()
-
-
-class StopWritesAgain(VirtualQmaster):
-    def stop(self):
-        self.buffers[ACCOUNTING] *= 2
-        super().stop()
-
-
-class RotationDropsTheBuffer(VirtualQmaster):
-    def act(self, step):
-        if step.action == "rotate":
-            self.buffers[ACCOUNTING].clear()
-        super().act(step)
-
-
-class RequeueIsNotRecorded(VirtualQmaster):
-    def write(self, file, run):
-        if run.exit_status != 99 or not self.interval_seconds(ACCOUNTING):
-            super().write(file, run)
-
-
-class ReportsTwice(VirtualQmaster):
-    def record(self, run):
-        self.buffers[REPORTING].append(run)
-        super().record(run)
-
-
-class InventsARecord(VirtualQmaster):
-    def kill(self):
-        self.seen.strays.append("a record of job 0")
-        super().kill()
-
-
 @pytest.mark.parametrize(
-    ("qmaster", "rule"),
+    ("bug", "rule"),
     [
-        (ZeroMeansOne, "zero-closes-gap"),
-        (UnsetMeansDefault, "unset-follows-flush-time"),
-        (UnsetMeansZero, "unset-follows-flush-time"),
-        (OneTimerUnlessZero, "timers-independent"),
-        (AccountingFlushesBoth, "timers-independent"),
-        (SlowTimerIsSlower, "gap-bounded"),
-        (LeavingZeroSetsNoTimer, "gap-bounded"),
-        (StopDoesNotFlush, "accounted-once"),
-        (StopWritesAgain, "accounted-once"),
-        (RotationDropsTheBuffer, "accounted-once"),
-        (RequeueIsNotRecorded, "accounted-once"),
-        (InventsARecord, "accounted-once"),
+        ("zero-means-one", "zero-closes-gap"),
+        ("unset-means-default", "unset-follows-flush-time"),
+        ("unset-means-zero", "unset-follows-flush-time"),
+        ("one-timer-unless-zero", "timers-independent"),
+        ("accounting-flushes-both", "timers-independent"),
+        ("slow-timer-is-slower", "gap-bounded"),
+        ("leaving-zero-sets-no-timer", "gap-bounded"),
+        ("stop-does-not-flush", "accounted-once"),
+        ("stop-writes-again", "accounted-once"),
+        ("rotation-drops-the-buffer", "accounted-once"),
+        ("requeue-is-not-recorded", "accounted-once"),
+        ("invents-a-record", "accounted-once"),
     ],
 )
-def test_a_wrong_qmaster_breaks_its_rule_and_no_quirk_hides_it(qmaster, rule):
-    failure = first_failure(trial_of(SUITE, Model(qmaster=qmaster)), 300)
+def test_a_wrong_qmaster_breaks_its_rule_and_no_quirk_hides_it(bug, rule):
+    failure = first_failure(trial_of(SUITE, target_of(bug)), 300)
     assert failure
     assert failure.rule == rule
 
 
 def test_with_no_fault_the_reporting_file_must_be_exact_too():
     case = case_of("params flush_time=1; finish a=0")
-    assert judged(case, Model(qmaster=ReportsTwice).observe(case)).failure.rule == "valid-input"
+    assert judged(case, target_of("reports-twice").observe(case)).failure.rule == "valid-input"
 
 
 def test_a_qmaster_that_keeps_every_promise_passes(tmp_path):
