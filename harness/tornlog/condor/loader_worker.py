@@ -23,6 +23,7 @@ from typing import Any
 
 FRAME = struct.Struct(">Q")
 STACK_BYTES = 8 << 20
+MFD_CLOEXEC = 1
 """A daemon's usual stack. It is fixed here, so that overflows do not depend on `ulimit -s`."""
 EXCEPT_STATUS = 4
 
@@ -39,6 +40,14 @@ libc.fdopen.restype = c_void_p
 
 def _contents(fd: int) -> bytes:
     return os.pread(fd, os.fstat(fd).st_size, 0)
+
+
+def _memory_file() -> int:
+    """Some Pythons, conda's among them, are built for an old glibc and lack `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"tornlog", MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Loader:
@@ -69,7 +78,7 @@ class Loader:
         self._function("_Z19dprintf_config_toolPKcS0_S0_", None, 3)(b"TOOL", None, None)
         c_bool.in_dll(library, "condor_fsync_on").value = False
         # The loader may write to its file, so it only ever gets a copy in memory.
-        self.log, self.messages, self.state, self.flags = map(os.memfd_create, "lmsf")
+        self.log, self.messages, self.state, self.flags = (_memory_file() for _ in range(4))
         self.path = ctypes.create_string_buffer(b"/proc/self/fd/%d" % self.log)
         usable = platform.machine() == "x86_64" and hasattr(library, "_EXCEPT_Active")
         self.thread = _MortalThread(library) if use_thread and usable else None
