@@ -7,6 +7,7 @@ from tornlog.classadlog.daemons.kinds import SETTING_FEATURES, daemon_of
 from tornlog.classadlog.generate import logs
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.quirks import SUMMARIES
+from tornlog.classadlog.raw import RAW
 from tornlog.classadlog.rules import RULES
 from tornlog.core.case import Case
 from tornlog.core.suite import Explanation, Suite
@@ -36,4 +37,5 @@ SUITE: Suite[Load] = Suite(
     kind_of=daemon_of,
     bulk=logs.bulk,
     adopt=logs.adopt,
+    raw=RAW,
 )

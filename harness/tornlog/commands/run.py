@@ -16,7 +16,7 @@ from tornlog.engine.baseline import Baseline, load_baseline
 from tornlog.engine.budget import Budget
 from tornlog.engine.gone import gone_findings, gone_of
 from tornlog.engine.judge import Trial
-from tornlog.engine.run import replay_finding, run_trials
+from tornlog.engine.run import Searcher, replay_finding, run_trials, seeded_search
 from tornlog.engine.store import load_finding, make_run_folder
 from tornlog.engine.stored import write_json, write_text
 from tornlog.intake.sources import suite_of_source
@@ -53,6 +53,7 @@ def run(
     baseline: PathLike | bool = True,
     out: PathLike | None = None,
     show: Show | None = None,
+    searcher: Searcher = seeded_search,
 ) -> Report:
     started = time.monotonic()
     if cases is not None and seconds is not None:
@@ -80,9 +81,8 @@ def run(
 
     try:
         look_for_gone(trials, report, total_seconds)
-        run_trials(
-            trials, report, report.folder, Budget(cases, started + total_seconds), jobs, watch
-        )
+        budget = Budget(cases, started + total_seconds)
+        run_trials(trials, report, report.folder, budget, jobs, watch, searcher)
     except KeyboardInterrupt:
         report.interrupted = True
     except BaseException as error:

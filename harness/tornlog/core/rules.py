@@ -11,11 +11,13 @@ Seen = TypeVar("Seen")
 NO_CRASH = "no-crash"
 MODEL_AGREES = "model-agrees"
 TARGETS_AGREE = "targets-agree"
+PARSERS_SURVIVE = "parsers-survive"
 
 COMMON_PROMISES = {
     NO_CRASH: "The target ends with no signal, failed assertion or hang.",
     MODEL_AGREES: "The target does what the model predicts for its release.",
     TARGETS_AGREE: "All targets give the same result for the same input.",
+    PARSERS_SURVIVE: "tornlog's own parsers take any bytes. The bug is not the target's.",
 }
 
 

@@ -10,6 +10,7 @@ from tornlog.core.choices import Choices
 from tornlog.core.excerpt import ExcerptLine, excerpt_of
 from tornlog.core.outcome import Outcome
 from tornlog.core.picture import Picture
+from tornlog.core.raw import RawFormat
 from tornlog.core.rules import COMMON_PROMISES, Rule, Seen, Violation
 from tornlog.core.target import Crash, Target, TargetKind
 
@@ -64,6 +65,8 @@ class Suite(Generic[Seen]):
     """What came of a case that has a truth, given whether it passed. Default: kept or broken."""
     pictures: Callable[[Case, Seen], Iterable[Picture]] | None = None
     """What a report draws for a failure."""
+    raw: RawFormat | None = None
+    """For a suite of files. Without it, `campaign` draws seeded cases as `run` does."""
 
     def promise(self, rule_name: str) -> str:
         promises = COMMON_PROMISES | {rule.name: rule.promise for rule in self.rules}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tornlog.core.case import Case
 from tornlog.core.choices import Trace
+from tornlog.core.raw import is_raw
 from tornlog.engine.judge import Failure, Judgement, Trial
 
 ID_LENGTH_MAX = 120
@@ -43,8 +44,8 @@ def identify(
     trial: Trial, judge: Callable[[Case], Judgement], case: Case, trace: Trace, failure: Failure
 ) -> Witness:
     """Drop faults and features one at a time, while the case fails with no quirk to explain it."""
-    if failure.quirk:
-        return Witness(failure.quirk, case, failure, trace, frozenset())
+    if failure.quirk or is_raw(case):
+        return Witness(id_of(case, failure), case, failure, trace, frozenset())
     if trial.subject.target.case_seconds:
         # Each rerun would take seconds, so a slow target's failures go by rule and tag alone.
         bare = replace(case, faults=(), features=frozenset())

@@ -10,11 +10,13 @@ from tornlog.core.choices import RandomChoices, ReplayedChoices, Trace
 from tornlog.core.errors import BadInput, TimedOut, Unavailable, Undecided
 from tornlog.core.outcome import Outcome, fault_label
 from tornlog.core.picture import Picture
+from tornlog.core.raw import is_raw
 from tornlog.core.results import Finding, Row, Tally
-from tornlog.core.rules import MODEL_AGREES, NO_CRASH, TARGETS_AGREE, Violation
+from tornlog.core.rules import MODEL_AGREES, NO_CRASH, PARSERS_SURVIVE, TARGETS_AGREE, Violation
 from tornlog.core.suite import Suite
 from tornlog.core.target import Crash, Target, TargetSpec
 from tornlog.engine.baseline import Baseline
+from tornlog.engine.own_parsers import check_raw, own_crash
 
 HANG = "hang"
 ROW_SECONDS = 10.0
@@ -40,6 +42,8 @@ class Judgement:
     outcome: Outcome | None = None
     differs: bool = False
     """Whether the peer took the case otherwise, if only by a warning."""
+    observed: tuple[object, ...] = ()
+    """What the target did, then the peer if it was asked."""
 
     @property
     def verdict(self) -> Literal["pass", "fail", "unknown"]:
@@ -150,14 +154,20 @@ class Judge:
         except BadInput:
             raise
         except Exception as error:
+            if is_raw(case):
+                return Judgement((PARSERS_SURVIVE,), Failure(PARSERS_SURVIVE, own_crash(error)))
             return Judgement(doubt=own_fault(error))
 
     def _judge(self, case: Case) -> Judgement:
         seen = _observe(self.target, case)
         applied, failure, figures = [NO_CRASH], None, None
+        observed = [seen]
+        if self.suite.raw and is_raw(case):
+            applied.append(PARSERS_SURVIVE)
+            check_raw(self.suite.raw, case)
         if isinstance(seen, Crash):
             failure = Failure(NO_CRASH, Violation("a result or a refusal", _ending(seen), seen.tag))
-        else:
+        elif not is_raw(case):
             figures = self.suite.figures and self.suite.figures(case, seen)
             for rule in self.suite.rules:
                 if rule.applies(case, seen):
@@ -180,15 +190,18 @@ class Judge:
             # A disagreement is news even where the failure that comes with it is not.
             if not failure or failure.quirk:
                 other = _observe(self.peer, case)
+                observed.append(other)
                 differs = self._outcome(case, other, passed) != outcome
                 if violation := self._disagreement(case, seen, other):
                     failure, differs = Failure(TARGETS_AGREE, violation), True
         if failure and self.suite.pictures and not isinstance(seen, Crash):
             failure = failure._replace(pictures=tuple(self.suite.pictures(case, seen)))
-        return Judgement(tuple(applied), failure, None, figures or {}, outcome, differs)
+        return Judgement(
+            tuple(applied), failure, None, figures or {}, outcome, differs, tuple(observed)
+        )
 
     def _outcome(self, case: Case, seen: object, passed: bool) -> Outcome | None:
-        if self.suite.classify and not case.truth:
+        if is_raw(case):
             return None  # Bytes from a raw search have no fault to put an outcome down to.
         if isinstance(seen, Crash):
             return Outcome.CRASHED

@@ -2,23 +2,57 @@
 
 import os
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from tornlog.core.results import Report, Row, Tally
+from tornlog.core.results import Finding, Report, Row, Tally
 from tornlog.engine.budget import Budget
 from tornlog.engine.grouping import id_of
 from tornlog.engine.judge import Trial
 from tornlog.engine.search import Harvest, search
-from tornlog.engine.store import StoredFinding, save_finding
+from tornlog.engine.shelf import Shelf
+from tornlog.engine.store import StoredFinding
 from tornlog.engine.triage import findings_of, repeat_timeouts
 
 
 class Watcher(Protocol):
     def __call__(self, row: Row, findings: int, doing: str) -> None:
         """Called often while a row runs."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One row, while it is being filled."""
+
+    trial: Trial
+    row: Row
+    harvest: Harvest
+    budget: Budget
+    processes: int
+    shelf: Shelf
+    watch: Watcher
+
+    @property
+    def seed(self) -> int:
+        return self.shelf.report.seed or 0
+
+    def say(self, doing: str) -> None:
+        self.watch(self.row, len(self.harvest.counts), doing)
+
+    def first_finding(self, id: str) -> Finding:
+        """As the search has it: neither shrunk nor confirmed."""
+        (_, witness), count = self.harvest.firsts[id], self.harvest.counts[id]
+        return self.trial.finding(id, self.row, witness.case, witness.failure, count)
+
+
+Searcher = Callable[[Job], None]
+"""Fills the job's harvest."""
+
+
+def seeded_search(job: Job) -> None:
+    search(job.trial, job.seed, job.budget, job.processes, job.harvest, lambda _: job.say(""))
 
 
 def run_trials(
@@ -28,6 +62,7 @@ def run_trials(
     budget: Budget,
     jobs: int | None,
     watch: Watcher,
+    searcher: Searcher = seeded_search,
 ) -> None:
     """Add a row to the report for each trial. The rows share the budget's time."""
     deadline = budget.deadline
@@ -38,7 +73,10 @@ def run_trials(
             now = time.monotonic()
             share = trial.usual_seconds / sum(later.usual_seconds for later in trials[done:])
             budget.deadline = now + (deadline - now) * share
-            _run_trial(trial, report, folder, budget, jobs, watch)
+            harvest, shelf = Harvest(), Shelf(report, folder)
+            report.rows.append(row := trial.row(harvest.tally))
+            processes = jobs or min(_cores(), 16) * trial.subject.target.jobs_per_core
+            _run_job(Job(trial, row, harvest, budget, processes, shelf, watch), searcher)
     report.interrupted = budget.interrupted
 
 
@@ -46,32 +84,23 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _run_trial(
-    trial: Trial, report: Report, folder: Path, budget: Budget, jobs: int | None, watch: Watcher
-) -> None:
-    seed, harvest = report.seed or 0, Harvest()
-    row = trial.row(harvest.tally)
-    report.rows.append(row)
-
-    def say(doing: str) -> None:
-        watch(row, len(harvest.counts), doing)
-
+def _run_job(job: Job, searcher: Searcher) -> None:
+    row, harvest, budget, notes = job.row, job.harvest, job.budget, job.shelf.report.notes
     try:
-        jobs = jobs or min(_cores(), 16) * trial.subject.target.jobs_per_core
-        search(trial, seed, budget, jobs, harvest, lambda _: say(""))
-        repeat_timeouts(trial, seed, harvest, budget, say)
+        searcher(job)
+        repeat_timeouts(job.trial, harvest, budget, job.say)
         if not row.tally.cases and not budget.interrupted:
-            report.notes.append(f"{row.suite} on {row.target}: no case ended in time; raise --time")
+            notes.append(f"{row.suite} on {row.target}: no case ended in time; raise --time")
         if harvest.firsts:
-            for finding in findings_of(trial, row, harvest, budget, say):
-                report.findings.append(save_finding(finding, folder, seed))
+            for finding in findings_of(job.trial, row, harvest, budget, job.say):
+                job.shelf.put(finding)
+        job.shelf.withdraw_drafts()
     except KeyboardInterrupt:
         budget.interrupted = True
         if harvest.firsts:
-            report.notes.append("Broken off: the last findings are neither shrunk nor confirmed.")
-        for id, (_, witness) in harvest.firsts.items():
-            finding = trial.finding(id, row, witness.case, witness.failure, harvest.counts[id])
-            report.findings.append(save_finding(finding, folder, seed))
+            notes.append("Broken off: the last findings are neither shrunk nor confirmed.")
+        for id in harvest.firsts:
+            job.shelf.put(job.first_finding(id))
 
 
 def replay_finding(trial: Trial, stored: StoredFinding) -> Report:

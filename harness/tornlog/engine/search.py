@@ -11,14 +11,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
-from typing import cast
+from typing import NamedTuple, cast
 
+from tornlog.core.case import Case
+from tornlog.core.choices import Trace
 from tornlog.core.errors import TimedOut, TornlogError
 from tornlog.core.results import Tally
 from tornlog.core.target import PATIENCE
 from tornlog.engine.budget import Budget
 from tornlog.engine.grouping import Witness, identify
-from tornlog.engine.judge import Judge, Trial, own_fault
+from tornlog.engine.judge import Judge, Judgement, Trial, own_fault
 from tornlog.sandbox.process import die_with_parent
 
 REPORT_SECONDS = 0.05
@@ -33,6 +35,14 @@ Order = tuple[bool, bool, int, int, int]
 """Cases with one quirk and one fault first; then by the broken rule's place, size and index."""
 
 
+class Overdue(NamedTuple):
+    """A case that timed out."""
+
+    case: Case
+    trace: Trace
+    limit_seconds: float
+
+
 @dataclass
 class Harvest:
     """What a search has found. For each id it keeps the case that comes first in `Order`."""
@@ -40,8 +50,8 @@ class Harvest:
     tally: Tally = field(default_factory=Tally)
     counts: Counter[str] = field(default_factory=Counter)
     firsts: dict[str, tuple[Order, Witness]] = field(default_factory=dict)
-    timeouts: dict[int, float] = field(default_factory=dict)
-    """The limit in seconds, by index, of the cases that wait to be run again alone."""
+    timeouts: dict[int, Overdue] = field(default_factory=dict)
+    """By index, the cases that wait to be run again alone."""
 
     def add(self, other: "Harvest") -> None:
         self.tally.add(other.tally)
@@ -56,6 +66,13 @@ class Harvest:
         self.counts[witness.id] += 1
         case, mixed = witness.case, witness.failure.mixed
         self._keep((mixed, len(case.faults) > 1, gravity, case.size_bytes, index), witness)
+
+    def omit_witnessed(self, witnessed: dict[str, Order]) -> None:
+        """Drop the cases that come after those already sent, and note the rest as sent."""
+        for id, (order, _) in list(self.firsts.items()):
+            witnessed[id] = min(order, witnessed.get(id, order))
+            if witnessed[id] < order:
+                del self.firsts[id]
 
     def _keep(self, order: Order, witness: Witness) -> None:
         if witness.id not in self.firsts or order < self.firsts[witness.id][0]:
@@ -80,7 +97,7 @@ def search(
         while pipes and not budget.interrupted:
             measured = (time.monotonic() - started) * jobs / max(harvest.tally.cases, 1)
             case_seconds = trial.subject.target.case_seconds or measured
-            if budget.seconds_left <= _reserve_seconds(harvest, case_seconds, allowed_seconds):
+            if budget.seconds_left <= reserve_seconds(harvest, case_seconds, allowed_seconds):
                 break
             for pipe in cast("list[Connection]", wait(pipes, REPORT_SECONDS)):
                 heard_at[pipe] = time.monotonic()
@@ -103,12 +120,13 @@ def search(
                 harvest.tally.count_unknown("a case had long been running when time ran out")
 
 
-def _reserve_seconds(harvest: Harvest, case_seconds: float, allowed_seconds: float) -> float:
+def reserve_seconds(harvest: Harvest, case_seconds: float, allowed_seconds: float) -> float:
     """The time that shrinking, confirming and repeating a time-out are expected to need."""
     shrinking = len(harvest.firsts) * SHRINK_STEPS_EXPECTED * case_seconds
     new = sum(not witness.failure.quirk for _, witness in harvest.firsts.values())
     confirming = min(new * (CONFIRM_SECONDS + case_seconds), allowed_seconds * CONFIRM_SHARE_MAX)
-    repeating = harvest.timeouts[min(harvest.timeouts)] * (PATIENCE + 1) if harvest.timeouts else 0
+    timeouts = harvest.timeouts
+    repeating = timeouts[min(timeouts)].limit_seconds * (PATIENCE + 1) if timeouts else 0
     if repeating > allowed_seconds:
         repeating = 0
     return min(shrinking, allowed_seconds * SHRINK_SHARE_MAX) + confirming + repeating
@@ -139,25 +157,27 @@ def _shards(trial: Trial, seed: int, cases: int | None, jobs: int) -> Iterator[l
             pipe.close()
 
 
-def _stop(*_: object) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    sys.exit()
+def stop_on_sigterm() -> None:
+    """The first SIGTERM unwinds the stack, so that targets are closed. Later ones are ignored."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        sys.exit()
+
+    signal.signal(signal.SIGTERM, stop)
 
 
 def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) -> None:
     os.setpgid(0, 0)
-    signal.signal(signal.SIGTERM, _stop)
+    stop_on_sigterm()
     die_with_parent(signal.SIGTERM)
     batch, sent_at, witnessed = Harvest(), 0.0, dict[str, Order]()
     try:
         with trial.judging() as judge:
             for index in indexes:
-                _try_case(trial, judge, seed, index, batch)
+                try_seeded(trial, judge, seed, index, batch)
                 if batch.timeouts or time.monotonic() - sent_at > REPORT_SECONDS:
-                    for id, (order, _) in list(batch.firsts.items()):
-                        witnessed[id] = min(order, witnessed.get(id, order))
-                        if witnessed[id] < order:
-                            del batch.firsts[id]
+                    batch.omit_witnessed(witnessed)
                     pipe.send(batch)
                     batch, sent_at = Harvest(), time.monotonic()
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -169,17 +189,34 @@ def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) ->
         pipe.send(None)
 
 
-def _try_case(trial: Trial, judge: Judge, seed: int, index: int, batch: Harvest) -> None:
+def try_seeded(trial: Trial, judge: Judge, seed: int, index: int, batch: Harvest) -> None:
     try:
         case, trace = trial.draw(seed, index)
         judgement = judge(case)
-        witness = judgement.failure and identify(trial, judge, case, trace, judgement.failure)
     except Exception as error:
         batch.tally.count_unknown(str(own_fault(error)))
-        return
+    else:
+        count_case(trial, judge, index, (case, trace), judgement, batch)
+
+
+def count_case(
+    trial: Trial,
+    judge: Judge,
+    index: int,
+    drawn: tuple[Case, Trace],
+    judgement: Judgement,
+    batch: Harvest,
+) -> Witness | None:
+    """Put a judged case into the batch. If it failed, returns it with its id."""
+    try:
+        witness = judgement.failure and identify(trial, judge, *drawn, judgement.failure)
+    except Exception as error:
+        batch.tally.count_unknown(str(own_fault(error)))
+        return None
     if isinstance(judgement.doubt, TimedOut):
-        batch.timeouts[index] = judgement.doubt.limit_seconds
-        return
-    judgement.count(case, batch.tally)
+        batch.timeouts[index] = Overdue(*drawn, judgement.doubt.limit_seconds)
+        return None
+    judgement.count(drawn[0], batch.tally)
     if witness:
         batch.count_failure(trial, index, witness)
+    return witness

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from tornlog.core.case import Case
 from tornlog.core.choices import Trace
 from tornlog.core.errors import TimedOut, Undecided
+from tornlog.core.raw import is_raw
 from tornlog.core.results import Finding, Row
 from tornlog.core.rules import NO_CRASH, Violation
 from tornlog.core.target import PATIENCE, Say
@@ -16,18 +17,20 @@ from tornlog.engine.grouping import Witness, id_of, identify
 from tornlog.engine.judge import HANG, Failure, Judge, Judgement, Trial
 from tornlog.engine.search import CONFIRM_SECONDS, Harvest
 from tornlog.engine.shrink import OutOfSteps, shrink, weight
+from tornlog.engine.shrink_bytes import Files, shrink_bytes
 
 TIMEOUT_STEPS = 60
 """What waiting out a time limit costs, in shrinking steps."""
 DRAWS_A_STEP = 4
 """Most candidates are settled without the target, so drawing has its own, larger bound."""
+RAW_STEPS_A_STEP = 4
+"""Bytes have no structure to go by, so they take more steps than choices do."""
 
 
-def repeat_timeouts(trial: Trial, seed: int, harvest: Harvest, budget: Budget, say: Say) -> None:
+def repeat_timeouts(trial: Trial, harvest: Harvest, budget: Budget, say: Say) -> None:
     """Run the cases that timed out again, alone and with patience, until one proves a hang."""
     hung = False
-    for index, limit_seconds in sorted(harvest.timeouts.items()):
-        case, trace = trial.draw(seed, index)
+    for index, (case, trace, limit_seconds) in sorted(harvest.timeouts.items()):
         if hung or budget.interrupted or budget.seconds_left < limit_seconds * PATIENCE:
             why = "one hang is proved" if hung else "there was no time; raise --time or --timeout"
             doubt = Undecided(f"timed out, and was not repeated: {why}")
@@ -143,6 +146,8 @@ def shrunk(
     trial: Trial, judge: Callable[[Case], Judgement], first: Witness, in_time: Callable[[], bool]
 ) -> Witness:
     """The smallest case found that fails for the same cause, in a bounded number of steps."""
+    if is_raw(first.case):
+        return _shrunk_raw(trial, judge, first, in_time)
     best, steps_left = first, float(trial.subject.target.shrink_steps)
     best_rank: tuple[float, ...] = (math.inf,)
     refused: set[int] = set()
@@ -176,4 +181,31 @@ def shrunk(
 
     with contextlib.suppress(OutOfSteps):
         shrink(attempt(first.trace) or first.trace, attempt)
+    return best
+
+
+def _shrunk_raw(
+    trial: Trial, judge: Callable[[Case], Judgement], first: Witness, in_time: Callable[[], bool]
+) -> Witness:
+    best, steps_left = first, trial.subject.target.shrink_steps * RAW_STEPS_A_STEP
+    refused: set[int] = set()
+
+    def attempt(files: Files) -> Files | None:
+        nonlocal best, steps_left
+        if steps_left <= 0 or not in_time():
+            raise OutOfSteps
+        assert trial.suite.raw is not None
+        case = trial.suite.raw.case(trial.suite.name, files, first.case.mode)
+        if (identity := hash(tuple(case.files.items()))) in refused:
+            return None
+        judgement = judge(case)
+        steps_left -= TIMEOUT_STEPS if isinstance(judgement.doubt, TimedOut) else 1
+        if judgement.failure and _same_cause(judgement.failure, best.failure):
+            best = best._replace(case=case, failure=judgement.failure)
+            return case.files
+        refused.add(identity)
+        return None
+
+    with contextlib.suppress(OutOfSteps):
+        shrink_bytes(first.case.files, attempt)
     return best

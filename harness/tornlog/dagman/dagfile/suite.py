@@ -6,6 +6,7 @@ from tornlog.dagman.dagfile.classify import classify
 from tornlog.dagman.dagfile.flaws import QUIRKS
 from tornlog.dagman.dagfile.generate import cases
 from tornlog.dagman.dagfile.meaning import DagRead
+from tornlog.dagman.dagfile.raw import RAW
 from tornlog.dagman.dagfile.rules import RULES
 
 SUITE: Suite[DagRead] = Suite(
@@ -24,4 +25,5 @@ SUITE: Suite[DagRead] = Suite(
     read_source=sources.read_source,
     bulk=cases.bulk,
     adopt=cases.adopt,
+    raw=RAW,
 )

@@ -5,6 +5,7 @@ from tornlog.gridengine.accounting import agreement, faults, streams, targets
 from tornlog.gridengine.accounting.classify import classify
 from tornlog.gridengine.accounting.excerpt import excerpt
 from tornlog.gridengine.accounting.model import QUIRKS
+from tornlog.gridengine.accounting.raw import RAW
 from tornlog.gridengine.accounting.reading import Reading
 from tornlog.gridengine.accounting.record import SUITE_NAME
 from tornlog.gridengine.accounting.rules import RULES
@@ -28,4 +29,5 @@ SUITE: Suite[Reading] = Suite(
     bulk=streams.bulk,
     adopt=streams.adopt,
     excerpt=excerpt,
+    raw=RAW,
 )
