@@ -3,6 +3,7 @@
 This file runs under the user's own interpreter, where tornlog may be absent and Python old.
 So it imports the standard library alone. An empty request loads the reader; any other is a path.
 Given a path in place of the two pipes, it reads that file once, to be timed.
+For `campaign`, the request `TRACE` comes first, and each reply then lists the branches taken.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 FRAME = struct.Struct(">Q")
+TRACE = "\0trace"
 
 
 def load(source: str, function: str) -> Callable[[str], Any]:
@@ -67,20 +69,37 @@ def answer(reader: Callable[[str], Any], path: str) -> str:
         return json.dumps({"malformed": str(error)})
 
 
+def traced_answer(reader: Callable[[str], Any], path: str, probes: Any) -> str:
+    probes.reached.clear()
+    reply = answer(reader, path)
+    probes.follow(reader)
+    return f'{reply[:-1]}, "reached": {list(probes.reached)}}}'
+
+
 def serve(source: str, function: str, request_fd: str, answer_fd: str) -> None:
+    probes = None
     with open(int(request_fd), "rb") as requests, open(int(answer_fd), "wb") as answers:
         while True:
             header = requests.read(FRAME.size)
             if not header:
                 return
             path = os.fsdecode(requests.read(FRAME.unpack(header)[0]))
-            if not path:
+            if path == TRACE:
                 try:
-                    reader, reply = load(source, function), "{}"
+                    beside = os.path.join(os.path.dirname(__file__), "branches.py")
+                    make_probes: Any = load(beside, "ReaderProbes")
+                    del sys.modules["branches"]
+                    probes, reply = make_probes(), "{}"
+                except Exception as error:
+                    reply = json.dumps({"untraced": describe(error)})
+            elif not path:
+                try:
+                    reader = load(source, function)
+                    reply = json.dumps({"literals": probes.follow(reader) if probes else []})
                 except (Exception, SystemExit) as error:
                     reply = json.dumps({"unavailable": describe(error)})
             else:
-                reply = answer(reader, path)
+                reply = traced_answer(reader, path, probes) if probes else answer(reader, path)
             answers.write(FRAME.pack(len(reply)) + reply.encode("ascii"))
             answers.flush()
 

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -60,8 +60,7 @@ def _decoded(output: bytes) -> Any:
         raise malformed("it is not one JSON object") from None
 
 
-def _from_reply(reply: bytes) -> Answer:
-    fields = _decoded(reply)
+def _from_reply(fields: Mapping[str, Any]) -> Answer:
     if "malformed" in fields:
         raise malformed(fields["malformed"])
     return _refused(fields["refused"]) if "refused" in fields else _accepted(fields["result"])
@@ -102,8 +101,20 @@ class Reader(Target[Seen]):
     def _read(self, path: Path, seconds: float, most_bytes: int) -> Answer | Crash: ...
 
 
+@dataclass
+class Tracing:
+    """What the worker tells of a reader that atheris has instrumented."""
+
+    reached: Sequence[int] = ()
+    """The branches that the latest read took."""
+    literals: Sequence[str] = ()
+    problem: str = ""
+    """Why there is nothing to tell, if that is so."""
+
+
 @dataclass(kw_only=True)
 class PythonReader(Reader[Seen]):
+    tracing: Tracing | None = field(init=False, default=None)
     _worker: Worker | None = field(init=False, default=None)
 
     def __exit__(self, *exception: object) -> None:
@@ -125,23 +136,37 @@ class PythonReader(Reader[Seen]):
         python, *arguments = self._worker_command()
         try:
             worker = Worker([python, *arguments], self.spec.folder)
-            problem = _decoded(worker.ask(b"", IMPORT_SECONDS, ANSWER_BYTES)).get("unavailable")
+            if self.tracing:
+                reply = worker.ask(reader_worker.TRACE.encode(), IMPORT_SECONDS, ANSWER_BYTES)
+                self.tracing.problem = _decoded(reply).get("untraced", "")
+            loaded = _decoded(worker.ask(b"", IMPORT_SECONDS, ANSWER_BYTES))
         except OSError as error:
             raise Unavailable(f"{self.name}: cannot run {python}: {error.strerror}") from error
         except (WorkerEnded, TimedOut) as error:
             raise Unavailable(f"{self.name} did not start under {python}: {error}") from error
-        if problem:
+        if problem := loaded.get("unavailable"):
             worker.close()
             raise Unavailable(f"{self.name} cannot be loaded: {problem}")
+        if self.tracing:
+            self.tracing.literals = loaded["literals"]
         return worker
+
+    def trace(self) -> Tracing:
+        """Call it before the first read."""
+        self.tracing = Tracing()
+        self._worker = self.start()
+        return self.tracing
 
     def _read(self, path: Path, seconds: float, most_bytes: int) -> Answer | Crash:
         if self._worker is None or not self._worker.alive:
             self._worker = self.start()
         try:
-            return _from_reply(self._worker.ask(os.fsencode(path), seconds, most_bytes))
+            fields = _decoded(self._worker.ask(os.fsencode(path), seconds, most_bytes))
         except WorkerEnded as ended:
             return _from_exit(ended.finished)
+        if self.tracing:
+            self.tracing.reached = fields.get("reached", ())
+        return _from_reply(fields)
 
 
 def command_of(spec: TargetSpec, argument: str) -> list[str]:
@@ -180,7 +205,7 @@ class FunctionReader(Reader[Seen]):
     function: Callable[[str], Any]
 
     def _read(self, path: Path, seconds: float, most_bytes: int) -> Answer | Crash:
-        return _from_reply(reader_worker.answer(self.function, str(path)).encode())
+        return _from_reply(json.loads(reader_worker.answer(self.function, str(path))))
 
 
 def reader_kinds(
