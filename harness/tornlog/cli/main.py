@@ -6,6 +6,7 @@ import typer
 
 from tornlog.cli.accept import accept
 from tornlog.cli.bench import bench
+from tornlog.cli.campaign import campaign
 from tornlog.cli.check import check
 from tornlog.cli.generate import generate
 from tornlog.cli.output import errors_as_exits
@@ -21,6 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run)
+app.command()(campaign)
 app.command()(replay)
 app.command()(check)
 app.command()(accept)

@@ -1,0 +1,1 @@
+"""`campaign`: coverage-guided search, in short shards that share nothing."""

@@ -1,0 +1,86 @@
+"""From corpus entries to cases, and to new entries."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from io import BytesIO
+from typing import NamedTuple
+
+from tornlog.core.case import Case
+from tornlog.core.choices import Trace
+from tornlog.core.raw import RawFormat
+from tornlog.core.tape import BLANK, RecordingChoices, TapeChoices
+from tornlog.engine.campaign import mutate_tree
+from tornlog.engine.campaign.entry import Entry
+from tornlog.engine.campaign.mutate_bytes import ByteMutator
+from tornlog.engine.judge import Trial
+
+FRESH_SHARE = 0.4
+"""Of structured inputs, this many owe nothing to the corpus, so that no case is out of reach."""
+
+
+class Made(NamedTuple):
+    entry: Entry
+    case: Case
+    trace: Trace
+
+
+def raw_share(trial: Trial) -> float:
+    """With no model or peer to differ from, raw bytes can only find a crash."""
+    if trial.recipe.faults:
+        return 0.0
+    return 0.5 if trial.subject.target.modelled or trial.peer else 0.15
+
+
+class Breeder:
+    def __init__(
+        self,
+        trial: Trial,
+        raw: RawFormat,
+        words: Sequence[bytes],
+        chance: random.Random,
+        scramble: Callable[[bytes, int], bytes],
+    ) -> None:
+        self._trial, self._raw, self._chance = trial, raw, chance
+        self._bytes = ByteMutator(raw, words, chance, scramble)
+        self._latest: Made | None = None
+
+    def made(self, entry: Entry) -> Made:
+        """The case of an entry. libFuzzer runs what it has just bred, so the latest is kept."""
+        if self._latest and self._latest.entry == entry:
+            return self._latest
+        if entry.tape is None:
+            return self._of_files(entry.files, entry.mode)
+        choices = TapeChoices(BytesIO(entry.tape))
+        case = self._trial.suite.make_case(choices, self._trial.recipe)
+        return Made(Entry(entry.tape, case.mode, case.files), case, choices.trace)
+
+    def bred(self, parent: Entry | None, other: Entry | None = None) -> Made:
+        """Either kind of child may come of either kind of parent."""
+        self._latest = self._child(parent, other)
+        return self._latest
+
+    def _child(self, parent: Entry | None, other: Entry | None) -> Made:
+        chance = self._chance
+        if parent and chance.random() < raw_share(self._trial):
+            modes = self._trial.recipe.modes
+            mode = chance.choice(modes) if modes and chance.random() < 0.03 else parent.mode
+            if other:
+                return self._of_files(self._bytes.crossed(parent.files, other.files), mode)
+            return self._of_files(self._bytes.mutated(parent.files), mode)
+        if parent is None or parent.tape is None or chance.random() < FRESH_SHARE:
+            return self._of_trace(BLANK)
+        trace = self.made(parent).trace
+        if other and other.tape is not None:
+            return self._of_trace(mutate_tree.crossed(trace, self.made(other).trace, chance))
+        for _ in range(chance.choice((1, 2, 4))):
+            trace = mutate_tree.mutated(trace, chance)
+        return self._of_trace(trace)
+
+    def _of_files(self, files: Mapping[str, bytes], mode: str) -> Made:
+        case = self._raw.case(self._trial.suite.name, files, mode)
+        return Made(Entry(None, mode, case.files), case, Trace([], {}))
+
+    def _of_trace(self, trace: Trace) -> Made:
+        choices = RecordingChoices(trace, self._chance, bytearray())
+        case = self._trial.suite.make_case(choices, self._trial.recipe)
+        return Made(Entry(bytes(choices.tape), case.mode, case.files), case, choices.trace)

@@ -1,0 +1,107 @@
+"""The corpus on disk: `DIR/SUITE/TARGET/`, one file an input.
+
+A row reads all that is below `DIR/SUITE`, but writes and prunes only its own folder, and there
+only the files that tornlog wrote. Names are hashes and files appear whole, so no lock is needed.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from tornlog.core.errors import BadInput
+from tornlog.engine.campaign.entry import BYTES_MAX, Entry, unpacked
+from tornlog.engine.judge import Trial
+
+HEADER_BYTES_MAX = 4096
+ABANDONED_SECONDS = 3600
+_PARTIAL = ".partial-"
+
+
+def folder_name(trial: Trial) -> str:
+    """Rows that value inputs differently get different folders, or each would prune the other's."""
+    recipe, text = trial.recipe, trial.subject.spec.text
+    name = re.sub(r"[^\w@.-]+", "-", text, flags=re.ASCII).strip("-.")[-60:]
+    narrowed = recipe.modes != (trial.subject.target.modes or trial.suite.modes)
+    if name == text and not (trial.peer or narrowed or recipe.faults or recipe.sources):
+        return name
+    traits = (text, trial.peer and trial.peer.spec.text, recipe.modes, recipe.faults)
+    return f"{name}-{hashlib.sha256(repr((traits, recipe.sources)).encode()).hexdigest()[:8]}"
+
+
+def make_corpus_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"{folder}: cannot make the corpus's folder: {error.strerror}") from error
+    if not os.access(folder, os.W_OK):
+        raise BadInput(f"{folder}: cannot write to the corpus. --corpus chooses another")
+
+
+class Corpus:
+    def __init__(self, root: Path, trial: Trial) -> None:
+        assert trial.suite.raw is not None
+        self._raw, self._modes = trial.suite.raw, trial.recipe.modes or ("",)
+        self._shared = root / trial.suite.name
+        self._own = self._shared / folder_name(trial)
+        self._met: set[Path] = set()
+        self.problem = ""
+        """Why the corpus could not be written, if it could not."""
+        make_corpus_folder(self._own)
+
+    def news(self) -> list[Path]:
+        """The files that have appeared since the last call: the row's own first, small first."""
+        sizes = dict(self._files())
+        fresh, self._met = sizes.keys() - self._met, set(sizes)
+        return sorted(fresh, key=lambda path: (path.parent != self._own, sizes[path], path))
+
+    def _files(self) -> Iterator[tuple[Path, int]]:
+        for folder, _, names in os.walk(self._shared):
+            for path in (Path(folder, name) for name in names):
+                with contextlib.suppress(OSError):
+                    status = path.stat()
+                    is_old = time.time() - status.st_mtime > ABANDONED_SECONDS
+                    if not path.name.startswith(".") and path.is_file():
+                        yield path, status.st_size
+                    elif path.name.startswith(_PARTIAL) and is_old:
+                        path.unlink()
+
+    def read(self, path: Path) -> Entry | None:
+        """None if another campaign has pruned it. Of a large plain seed, the start is taken."""
+        try:
+            with path.open("rb") as file:
+                data = file.read(BYTES_MAX + HEADER_BYTES_MAX)
+        except OSError:
+            return None
+        entry, mode = unpacked(data), self._modes[0]
+        if entry is None or not entry.files:
+            return Entry(None, mode, {self._raw.file_name(mode): data[:BYTES_MAX]})
+        return entry if entry.mode in self._modes else entry._replace(mode=mode)
+
+    def add(self, entry: Entry) -> None:
+        """A full disk costs the corpus its new entries, and the campaign goes on."""
+        path, partial = self._own / entry.name, self._own / f"{_PARTIAL}{uuid.uuid4().hex}"
+        try:
+            if not path.exists():
+                partial.write_bytes(entry.packed())
+                partial.replace(path)
+            self._met.add(path)
+        except OSError as error:
+            self.problem = f"{self._own}: some inputs were not kept: {error.strerror}"
+            with contextlib.suppress(OSError):
+                partial.unlink()
+
+    def remove(self, name: str) -> None:
+        """It goes only if it is in the row's own folder, under the hash of its bytes."""
+        path = self._own / name
+        with contextlib.suppress(OSError):
+            data = path.read_bytes()
+            if unpacked(data) and hashlib.sha256(data).hexdigest()[:24] == name:
+                path.unlink()
+
+    def owns(self, path: Path) -> bool:
+        return path.parent == self._own
