@@ -23,9 +23,9 @@ from typing import Any
 
 FRAME = struct.Struct(">Q")
 STACK_BYTES = 8 << 20
-MFD_CLOEXEC = 1
 """A daemon's usual stack. It is fixed here, so that overflows do not depend on `ulimit -s`."""
 EXCEPT_STATUS = 4
+MFD_CLOEXEC = 1
 
 Outcome = tuple[int, bool, bytes, bytes]
 """The exit status that a daemon would have, forced rotation, messages, and the rewritten log."""
