@@ -17,7 +17,7 @@ STORED = FROZEN / "bench-1.json"
 CORRECT = f"python:{ROOT}/tests/gridengine/accounting/correct_reader.py:read"
 COSTS = ("cpu_yardsticks", "wall_yardsticks", "wall_seconds", "peak_bytes")
 WRAPPER = f"""
-import os, runpy
+import os, runpy, sys
 correct = runpy.run_path("{ROOT}/tests/gridengine/accounting/correct_reader.py")["read"]
 
 def read(path):
@@ -82,6 +82,7 @@ def test_peak_memory_is_the_readers_own(tmp_path):
     ("change", "status", "words", "code"),
     [
         ("answer['records'].pop()", "wrong", "it breaks valid-input", 1),
+        ("del answer['records'][50:]", "wrong", "it breaks valid-input", 1),
         ("raise ValueError('too big')", "wrong", "it breaks valid-input", 1),
         ("os.abort()", "wrong", "it breaks no-crash", 1),
         ("answer = 7", "unknown", "dict", 3),
@@ -105,7 +106,8 @@ def test_a_reader_that_answers_nothing_gets_no_figures(tmp_path):
 
 
 def test_a_reader_that_fails_only_when_timed_gets_no_figures(tmp_path):
-    (row,) = measure("accounting", reader(tmp_path, "os.mkdir(__file__ + '.once')"))["results"]
+    """Only a timed run has the file's path among its arguments."""
+    (row,) = measure("accounting", reader(tmp_path, "assert path not in sys.argv"))["results"]
     assert row["status"] == "wrong"
     assert "a timed run ended with status 1" in row["reason"]
 

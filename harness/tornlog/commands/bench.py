@@ -26,6 +26,7 @@ from tornlog.sandbox.usage import Command, Timeable, Usage, measure
 SEED = 1
 USUAL_BYTES = 10_000_000
 LEAST_BYTES, MOST_BYTES = 10_000, 1_000_000_000
+SMALL_BYTES = 5_000
 USUAL_ROUNDS = 5
 LIMIT_SECONDS = 60
 SLOWEST_BYTES_A_SECOND = 10_000
@@ -152,14 +153,18 @@ class _Race:
             settle(lambda: self._play_round(folder, say), rounds, self._has_regression)
 
     def _broken_promise(self, target: Target[Any]) -> str | None:
-        seen = target.observe(self.case)
+        """A small input goes first: there a wrong answer is quickly told from the right one."""
+        small, other = (_input(self.suite, self.case.mode, SEED + n, SMALL_BYTES) for n in (1, 2))
+        return self._broken_on(target, small, other) or self._broken_on(target, self.case, other)
+
+    def _broken_on(self, target: Target[Any], case: Case, other: Case) -> str | None:
+        seen = target.observe(case)
         if isinstance(seen, Crash):
             return f"it breaks {NO_CRASH}: {seen.tag} {seen.detail}".strip()
-        verdicts = self._verdicts(self.case, seen)
+        verdicts = self._verdicts(case, seen)
         for name, violation in verdicts.items():
             if violation:
                 return f"it breaks {name}: expected {violation.expected}, got {violation.got}"
-        other = _input(self.suite, self.case.mode, SEED + 1, LEAST_BYTES // 2)
         if VALID_INPUT not in verdicts or not any(self._verdicts(other, seen).values()):
             raise Undecided("its answer would fit any file, so nothing shows that it read this one")
         return None

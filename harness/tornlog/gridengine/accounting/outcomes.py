@@ -26,6 +26,7 @@ from tornlog.gridengine.accounting.reading import (
     Row,
     equal_on,
     is_number,
+    unequal,
     unmatched,
 )
 from tornlog.gridengine.accounting.record import REPORTING
@@ -52,7 +53,7 @@ def kept_of(case: Case) -> list[Row]:
 
 def outcome_of(case: Case, seen: Reading) -> Outcome:
     truth, kept, same = case.truth["records"], kept_of(case), equal_on(seen.keys)
-    lost, extra = unmatched(kept, seen.records or (), same)
+    lost, extra = unequal(kept, seen.records or (), seen.keys)
     touched = [row for row in truth if row["line"] and not row["intact"]]
     if not extra and not touched:
         return Outcome(lost, [], [], [])
@@ -69,7 +70,8 @@ def outcome_of(case: Case, seen: Reading) -> Outcome:
         optional += [truth[index] for index in case.truth["repeats"]]
     spare, strange = unmatched(optional, extra, same)
     _, invented = unmatched(spare, strange, _no_more_than(seen.keys))
-    altered = [row for row in strange if not any(row is other for other in invented)]
+    invented_ids = set(map(id, invented))
+    altered = [row for row in strange if id(row) not in invented_ids]
     finished = {line.number: line.kind for line in lines if line.text.endswith(b"\n")}
     owed = [row for row in touched if finished.get(row["line"]) == "damaged"]
     unread, _ = unmatched(

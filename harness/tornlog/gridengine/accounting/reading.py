@@ -85,6 +85,21 @@ def unmatched(
     return missing, extra
 
 
+def unequal(
+    wanted: Sequence[Row], got: Sequence[Row], keys: Sequence[str]
+) -> tuple[list[Row], list[Row]]:
+    """`unmatched` by equality, job by job, so that a large answer may come in any order."""
+    jobs: dict[object, tuple[list[Row], list[Row]]] = {}
+    for side, rows in enumerate((wanted, got)):
+        for place, row in enumerate(rows):
+            job = row.get("job_number") if "job_number" in keys else None
+            group = jobs.setdefault(job if isinstance(job, int | float) else None, ([], []))
+            group[side].append({**row, "place": place})
+    left = [unmatched(*group, equal_on(keys)) for group in jobs.values()]
+    missing, extra = (sorted(row["place"] for pair in left for row in pair[n]) for n in (0, 1))
+    return [wanted[place] for place in missing], [got[place] for place in extra]
+
+
 def number_text(number: float, style: str = "") -> str:
     """`10` for 10.0."""
     return format(int(number) if number % 1 == 0 else number, style)
