@@ -78,19 +78,36 @@ def findings_of(
     trial: Trial, row: Row, harvest: Harvest, budget: Budget, say: Say
 ) -> Iterator[Finding]:
     """Shrink and confirm the first case of each id, taking each from the harvest when done."""
-    # New findings come first, then the commonest, as time may run out before the last.
-    firsts = [witness for _, witness in harvest.firsts.values()]
-    order = sorted(firsts, key=lambda w: (bool(w.failure.quirk), -harvest.counts[w.id], w.id))
+
+    def place(id: str) -> tuple[bool, int, int, str]:
+        # New findings come first, as time may run out before the last. A long id comes before
+        # the shorter ones that it may turn out to belong to.
+        return bool(harvest.firsts[id][1].failure.quirk), -id.count("+"), -harvest.counts[id], id
+
     with trial.judging() as judge:
-        for done, first in enumerate(order):
+        while harvest.firsts:
+            order, first = harvest.firsts[min(harvest.firsts, key=place)]
             say(f"shrinking {first.id}")
-            witness = _settle(trial, judge, first, budget, len(order) - done)
+            witness = _settle(trial, judge, first, budget, len(harvest.firsts))
             count = harvest.counts[first.id]
-            if witness:
-                yield trial.finding(first.id, row, witness.case, witness.failure, count)
-            else:
+            if not witness:
                 row.tally.doubt("fail", count, f"{first.id} did not repeat in a fresh process")
+            elif budget.seconds_left > 0 and (simpler := _simpler(trial, judge, witness)):
+                harvest.counts[simpler.id] += harvest.counts.pop(first.id)
+                harvest.firsts.setdefault(simpler.id, (order, simpler))
+            else:
+                yield trial.finding(first.id, row, witness.case, witness.failure, count)
             del harvest.firsts[first.id]
+
+
+def _simpler(trial: Trial, judge: Judge, small: Witness) -> Witness | None:
+    """The shrunk case under a shorter id. In a large case a feature can seem needed only
+    because dropping it moves the fault."""
+    known = trial.baseline.knows(small.id, trial.suite.name, trial.subject.target)
+    if known or "+" not in small.id or _is_hang(small.failure):
+        return None
+    again = identify(trial, judge, small.case, small.trace, small.failure)
+    return again if again.id.count("+") < small.id.count("+") else None
 
 
 def _settle(
