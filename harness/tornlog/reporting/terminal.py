@@ -92,10 +92,13 @@ def _row_lines(row: Row) -> Iterator[Line]:
 
 def report_lines(report: Report, *, replayed: bool = False) -> Iterator[Line]:
     findings = ranked(report)
-    for finding in findings[:FINDINGS_IN_FULL]:
+    # Known findings must not push a new one off the screen.
+    new = [finding for finding in findings if not finding.known]
+    in_full = (new or findings)[:FINDINGS_IN_FULL]
+    for finding in in_full:
         yield from finding_lines(finding)
         yield Line()
-    if rest := findings[FINDINGS_IN_FULL:]:
+    if rest := findings[len(in_full) :]:
         yield from map(_headline, rest)
         yield Line()
     for row in report.rows:

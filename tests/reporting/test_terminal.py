@@ -1,0 +1,12 @@
+"""What a run leaves on the screen."""
+
+from tests.reporting.pages import a_finding, a_report, a_row
+from tornlog.reporting.terminal import plain_text, report_lines
+
+
+def test_known_findings_take_one_line_each_beside_a_new_one():
+    row = a_row()
+    known = [a_finding(row, known=True, id=f"old-{number}") for number in range(3)]
+    beside_new = plain_text(report_lines(a_report(*known, a_finding(row))))
+    assert (beside_new.count("breaks"), beside_new.count("expected  ")) == (4, 1)
+    assert plain_text(report_lines(a_report(*known))).count("expected  ") == 3
