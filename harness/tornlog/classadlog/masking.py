@@ -4,6 +4,8 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
+from tornlog.core.secrets import masked_tokens
+
 _SECRET_NAME = (
     rb"(?:(?<!Public)ClaimId(?:s|List)?|Capability|TransferKey|Env|Environment|_condor_priv\w*"
     rb"|\w*(?:Token|Secret|Passw(?:or)?d|ApiKey|AccessKey)\w*)"
@@ -13,7 +15,6 @@ _AFTER_SECRET_NAME = re.compile(_SECRET_NAME + rb"[\s\0=]", re.IGNORECASE)
 _HINT = re.compile(rb"claimid|capab|key|env|_priv|token|secret|passw|#|eyJ", re.IGNORECASE)
 _STRING = re.compile(rb'"(?:[^"\\\n]|\\"?)*"?')
 _MASKABLE = re.compile(rb'[^"\\\n]')
-_SECRET_TEXT = re.compile(rb"(?<=#)(?:\[[^\]\n]{0,1000}\])?[0-9a-fA-F]{16,}|eyJ[\w-]{8,}\.[\w.-]+")
 _USUAL_SECRETS = (b"claimid", b"claimids", b"environment", b"capability", b"transferkey")
 _NAME_BYTES_MAX = 200
 
@@ -44,4 +45,4 @@ def masked_line(text: bytes) -> bytes:
             start = min(next(opened, word.end()), word.end())
             text = text[:start] + _mask_strings(text[start:])
             break
-    return _SECRET_TEXT.sub(lambda match: re.sub(rb"\w", b"x", match[0]), text)
+    return masked_tokens(text)

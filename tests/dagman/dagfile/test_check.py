@@ -110,7 +110,7 @@ def test_from_masks_secrets_and_leaves_the_files_alone(tmp_path):
     text = CHAIN + b'VARS A api_key="hunter 2"\nENV SET PASSWORD=hunter2;X=1\nINCLUDE more\n'
     checked(tmp_path, "w.dag", w_dag=text, more=b"JOB D d\n", w_dag_rescue003=b"DONE A\n")
     files = SUITE.read_source(tmp_path / "w.dag")
-    assert b'api_key="xxxxxxxx"\nENV SET PASSWORD=xxxxxxx;X=1\n' in files["x.dag"]
+    assert b'api_key="xxxxxxxx"\nENV SET PASSWORD=xxxxxxx;X=x\n' in files["x.dag"]
     truth = SUITE.adopt(files, "").truth
     assert (truth["nodes"], truth["done"]) == (["A", "B", "C", "D"], ["A"])
     reader = f"python:{Path(__file__).with_name('reference_reader.py')}:read"

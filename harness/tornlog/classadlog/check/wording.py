@@ -14,6 +14,7 @@ _RECORD_START = re.compile(
 _PRIVATE = re.compile(rb'["#]|\w=\w')
 _HEAD = re.compile(rb'[^\s"=]{0,12}(?:(?: [^\s"=]{1,40}){1,2}(?![^\s"]))? ?')
 """An opcode, a key and a name, or as much of them as is there."""
+_OPENING = re.compile(rb"\W{0,4}10[1-7]|\S{0,12} (?:-?\d+\.-?\d+|[A-Z]\w+\.\S*) ")
 _CR_ONLY = re.compile(rb"\r10[1-7] ")
 
 
@@ -59,6 +60,9 @@ def quoted(text: bytes, show_secrets: bool) -> str:
     record = record_of(text + b"\n")
     if record and not is_secret(record.name) and not _PRIVATE.search(record.value):
         return shown(masked_line(text))
+    # With a quote in it and no record's opening, it may be the rest of a string that was split.
+    if b'"' in text and not _OPENING.match(text):
+        return shown(text[:3]) + ("..." if text[3:].strip() else "")
     head = _HEAD.match(text)
     assert head is not None
     return shown(masked_line(head[0])) + ("..." if text[head.end() :].strip() else "")

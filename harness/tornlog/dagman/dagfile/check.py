@@ -10,12 +10,13 @@ from tornlog.core.case import Case
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
 from tornlog.core.errors import BadInput, Undecided
 from tornlog.core.target import Crash
-from tornlog.core.text import counted, shown, split_lines, to_bytes, to_text
+from tornlog.core.text import counted, shown, split_lines
 from tornlog.dagman.dagfile import sources
 from tornlog.dagman.dagfile.flaws import Flaw
 from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
 from tornlog.dagman.dagfile.generate.cases import SUITE_NAME
 from tornlog.dagman.dagfile.graph import Graph
+from tornlog.dagman.dagfile.masking import masked_message
 from tornlog.dagman.dagfile.meaning import listed
 from tornlog.dagman.dagfile.model import fatal_flaws
 from tornlog.dagman.dagfile.reading import Reading, read_dag
@@ -61,7 +62,7 @@ def _problems(
         if file != main:
             message = f"in {shown(file)}: {message}"
         if not options.show_secrets:
-            message = to_text(sources.masked(to_bytes(message)))
+            message = masked_message(message, files[file], starts[file][line - 1])
         problems.append(Problem(line, starts[file][line - 1], kind.severity, message))
     return sorted(problems)
 

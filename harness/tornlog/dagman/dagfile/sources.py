@@ -9,6 +9,7 @@ from tornlog.core.errors import BadInput
 from tornlog.core.text import shown, split_lines
 from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
 from tornlog.dagman.dagfile.generate.cases import DAG_NAME
+from tornlog.dagman.dagfile.masking import masked
 from tornlog.dagman.dagfile.meaning import truth_of
 from tornlog.dagman.dagfile.reading import (
     RESCUE_SUFFIX,
@@ -26,11 +27,6 @@ SUBMIT_INCLUDE = re.compile(
     rb"(?im)^[^\w#\n]*include(?:[ \t]+(?:command|ifexist|into[ \t]+[^\s:]+))*[ \t]*:.*"
 )
 """In an inline description it can run a program, and older releases obey it as they parse."""
-_SECRET_NAME = rb"(?:token|secret|passw|credential|api[-_]?key|access[-_]?key|private[-_]?key)"
-_SECRET = re.compile(
-    rb"""(?i)(%b\w{0,40}[ \t]*=[ \t]*|(?<!\S)--[\w-]{0,40}%b\w{0,40}[ \t]+)"""
-    rb"""("(?:[^"\\\n]|\\.)*"|[^\s;"']+)""" % (_SECRET_NAME, _SECRET_NAME)
-)
 _USERS_SCRIPT = re.compile(rb"(?im)^[^\w#\n]*script[ \t,]+(?![ \t=]|.* /bin/true$)")
 _OUTPUTS = {"DOT": "copy.dot", "NODE_STATUS_FILE": "copy.status", "JOBSTATE_LOG": "copy.jobstate"}
 _RESCUE_NUMBERS = range(1, 101)
@@ -41,16 +37,6 @@ def loose_readings(data: bytes) -> tuple[bytes, ...]:
     """The text with its lines joined in each way that some release joins them."""
     joined = re.sub(rb"\0[^\n]*\n", b"", data)
     return data, joined, *(re.sub(rb"\\\s*\n\s*", gap, joined) for gap in (b"", b" "))
-
-
-def masked(data: bytes) -> bytes:
-    """The same length, with the value of each `password = ...` and its like blotted out."""
-
-    def blot(match: re.Match[bytes]) -> bytes:
-        quote = b'"' * match[2].startswith(b'"')
-        return match[1] + quote + b"x" * (len(match[2]) - 2 * len(quote)) + quote
-
-    return _SECRET.sub(blot, data)
 
 
 def dag_of(rescue: Path) -> Path | None:

@@ -14,7 +14,7 @@ from tornlog.core.errors import BadInput
 from tornlog.core.target import Crash, Target
 from tornlog.core.text import counted
 from tornlog.gridengine.accounting.audit import PROBLEMS_MAX, Audit, jobs_text, seconds_text
-from tornlog.gridengine.accounting.masking import masked
+from tornlog.gridengine.accounting.masking import masked_message
 from tornlog.gridengine.accounting.model import RELEASE, Qacct
 from tornlog.gridengine.accounting.qacct import RealQacct
 from tornlog.gridengine.accounting.reader import (
@@ -71,7 +71,7 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
         size_bytes = file.tell()
     problems = audit.problems
     if not options.show_secrets:
-        problems = [problem._replace(message=masked(problem.message)) for problem in problems]
+        problems = [each._replace(message=masked_message(each.message)) for each in problems]
     if not head:
         problems.append(Problem(1, 0, "warning", "the file is empty, so it holds no jobs"))
     dialect = audit.dialects.most_common(1)[0][0] if audit.dialects else dialect
