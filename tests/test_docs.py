@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import tornlog
 from tests.support import ROOT
 from tornlog.suites import SUITES, suite_named
 
@@ -17,7 +18,22 @@ def test_a_suites_page_has_every_fault_rule_and_quirk(name):
     assert [word for word in names if f"`{word}`" not in page] == []
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / name if name else page
+        assert linked.exists(), name
+        assert not anchor or anchor in anchors(linked), f"{name}#{anchor}"
+
+
+def test_the_json_page_has_every_key(tmp_path):
+    options = {"faults": ["blank-line"], "cases": 20, "seed": 1, "out": tmp_path / "out"}
+    report = tornlog.run("classad-log", targets=["model"], **options)
+    keys = {*report, *report["runs"][0], *report["findings"][0]} - {"schema"}
+    page = (ROOT / "docs" / "json.md").read_text()
+    assert [key for key in keys if f"`{key}`" not in page] == []
