@@ -29,3 +29,10 @@ def excerpt_of(case: Case) -> list[ExcerptLine]:
             if near or (number <= WHOLE_LINES and (len(lines) <= WHOLE_LINES or not struck)):
                 excerpt.append(ExcerptLine(name, number, text, number in struck))
     return excerpt
+
+
+def every_line(case: Case) -> list[ExcerptLine]:
+    """The whole of the first file, for a case that is a short list of steps."""
+    name, struck = next(iter(case.files)), {fault.line for fault in case.faults}
+    lines = enumerate(split_lines(case.data), 1)
+    return [ExcerptLine(name, number, text, number in struck) for number, text in lines]

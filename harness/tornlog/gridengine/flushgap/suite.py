@@ -1,10 +1,9 @@
 """The `flush-gap` suite, as the engine sees it."""
 
 from tornlog.core.case import Case
-from tornlog.core.excerpt import ExcerptLine
+from tornlog.core.excerpt import every_line
 from tornlog.core.rules import Violation
 from tornlog.core.suite import Suite
-from tornlog.core.text import split_lines
 from tornlog.gridengine.flushgap.explain import QUIRKS, explain
 from tornlog.gridengine.flushgap.figures import gaps
 from tornlog.gridengine.flushgap.generate import FAULTS, FEATURES, SUITE_NAME, damage, generate
@@ -15,7 +14,7 @@ from tornlog.gridengine.flushgap.rules import RULES
 from tornlog.gridengine.flushgap.settings import ACCOUNTING
 from tornlog.gridengine.flushgap.status_rules import STATUS_RULES
 from tornlog.gridengine.flushgap.targets import TARGETS
-from tornlog.gridengine.flushgap.timeline import BLOCKS, FILE
+from tornlog.gridengine.flushgap.timeline import BLOCKS
 
 
 def _compare(case: Case, first: Seen, second: Seen) -> Violation | None:
@@ -33,12 +32,6 @@ def _compare(case: Case, first: Seen, second: Seen) -> Violation | None:
     return None
 
 
-def _whole_timeline(case: Case) -> list[ExcerptLine]:
-    struck = {fault.line for fault in case.faults}
-    lines = enumerate(split_lines(case.data), 1)
-    return [ExcerptLine(FILE, number, text, number in struck) for number, text in lines]
-
-
 SUITE: Suite[Seen] = Suite(
     name=SUITE_NAME,
     faults=FAULTS,
@@ -51,6 +44,6 @@ SUITE: Suite[Seen] = Suite(
     compare=_compare,
     targets=TARGETS,
     pictures=pictures,
-    excerpt=_whole_timeline,
+    excerpt=every_line,
     figures=gaps,
 )
