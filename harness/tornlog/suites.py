@@ -9,6 +9,7 @@ from tornlog.core.suite import Suite
 
 SUITES = {
     "classad-log": "tornlog.classadlog.suite:SUITE",
+    "job-queue": "tornlog.classadlog.jobqueue.suite:SUITE",
     "dag-file": "tornlog.dagman.dagfile.suite:SUITE",
     "rescue": "tornlog.dagman.rescue.suite:SUITE",
     "accounting": "tornlog.gridengine.accounting.suite:SUITE",

@@ -1,0 +1,1 @@
+"""The `job-queue` suite: does a running queue keep what it has acknowledged?"""

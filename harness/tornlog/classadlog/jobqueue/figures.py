@@ -1,0 +1,34 @@
+"""Where the faults of a case really landed, from what the tracer saw and the log then held."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tornlog.classadlog.jobqueue.history import Fate, History, Outcome
+from tornlog.classadlog.jobqueue.script import COMMITTING, Call
+from tornlog.core.case import Case
+
+INSIDE = "cases with a kill inside a commit or a compaction"
+TORN = "cases with a kill inside a commit, before its last write"
+UNANSWERED = "cases with a kill inside a commit, between its last write and its answer"
+COMPACTION = "cases with a kill inside a compaction"
+RECOVERY = "cases with a kill inside a recovery"
+FULL = "cases with an exit on a full disk"
+
+
+def landings(case: Case, seen: History) -> Mapping[str, Sequence[float]]:
+    names = {name for outcome in seen for name in _landings(outcome)}
+    if names & {TORN, UNANSWERED, COMPACTION}:
+        names.add(INSIDE)
+    return dict.fromkeys(names, (1,))
+
+
+def _landings(outcome: Outcome) -> Iterator[str]:
+    in_flight = outcome.step.action in COMMITTING and not outcome.reply.acknowledged
+    for (fate, _, call), log, recovering, disk_full in outcome.stops:
+        if fate == Fate.GAVE_UP and disk_full:
+            yield FULL
+        if call and recovering:
+            yield RECOVERY
+        if call in (Call.LINK, Call.CREATE, Call.WRITE):
+            yield COMPACTION
+        elif call == Call.APPEND and in_flight and not recovering:
+            yield UNANSWERED if log.endswith(b"\n106 \n") else TORN

@@ -1,0 +1,1 @@
+"""The real schedd, driven from inside its sandbox."""

@@ -1,0 +1,129 @@
+"""The queues that play a script: a lone schedd, and the model."""
+
+import contextlib
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from tornlog.classadlog.jobqueue.history import Fate, History, Outcome
+from tornlog.classadlog.jobqueue.live import session
+from tornlog.classadlog.jobqueue.model import VERSION, ModelQueue
+from tornlog.classadlog.jobqueue.player import Player, Queue
+from tornlog.classadlog.jobqueue.script import Action, Settings, Step, script_in
+from tornlog.condor.configuration import POOL_DIR
+from tornlog.condor.installations import Installation, find_pool, install_pool
+from tornlog.core.case import Case
+from tornlog.core.errors import BadInput
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.sandbox.namespaces import Sandbox
+from tornlog.sandbox.resident import Resident
+from tornlog.sandbox.scratch import scratch_folder
+
+WAIT_SECONDS = 20
+"""For any one start, answer or shutdown."""
+WAITS_A_STEP = 6
+
+
+@dataclass(kw_only=True)
+class _Playing(Target[History]):
+    """A script that only adds steps to the last one goes on from there, on the same queue."""
+
+    _played: tuple[Settings, History] | None = field(init=False, default=None)
+
+    @abstractmethod
+    def begin(self, settings: Settings) -> None: ...
+
+    @abstractmethod
+    def take(self, step: Step) -> Outcome: ...
+
+    def observe(self, case: Case) -> History | Crash:
+        script = script_in(case.truth)
+        (settings, history), self._played = self._played or (None, ()), None
+        steps = tuple(outcome.step for outcome in history)
+        if settings != script.settings or steps != script.steps[:-1][: len(steps)]:
+            self.begin(script.settings)
+            history = ()
+        for step in script.steps[len(history) :]:
+            if history and not history[-1].listing:
+                break
+            history += (self.take(step),)
+        self._played = (script.settings, history)
+        return _crash_in(history) or history
+
+
+def _crash_in(history: History) -> Crash | None:
+    """A refusal to start is for the rules to judge, and so is a death that follows a removal."""
+    if not history or history[-1].listing:
+        return None
+    *earlier, last = history
+    (fate, crash, _), recovering = last.stops[-1].ending, last.stops[-1].recovering
+    if recovering:
+        return crash if fate == Fate.CRASHED else None
+    removals = [o for o in (*earlier, last) if o.step.action == Action.REMOVE]
+    asked = last.step.action in (Action.REMOVE, Action.QUERY, Action.NEGOTIATE)
+    return None if asked and any(o.reply.acknowledged for o in removals) else crash
+
+
+@dataclass(kw_only=True)
+class RealSchedd(_Playing):
+    installation: Installation
+    wait_seconds: float = WAIT_SECONDS
+    _resident: Resident | None = field(init=False, default=None)
+    _stack: contextlib.ExitStack = field(init=False, default_factory=contextlib.ExitStack)
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+        self._resident = self._played = None
+
+    def begin(self, settings: Settings) -> None:
+        if not self._resident:
+            folder = self._stack.enter_context(scratch_folder())
+            binds = {POOL_DIR: self.installation.prefix}
+            self._resident = Resident(Sandbox(folder, binds=binds, keep_capabilities=True))
+            self._stack.callback(self._resident.close)
+        seconds = self.limit_seconds(self.wait_seconds)
+        self._resident.call(partial(session.begin, settings, seconds), seconds * WAITS_A_STEP)
+
+    def take(self, step: Step) -> Outcome:
+        assert self._resident is not None
+        seconds = self.limit_seconds(self.wait_seconds) * WAITS_A_STEP
+        return self._resident.call(partial(session.take, step), seconds)
+
+
+@dataclass(kw_only=True)
+class ModelTarget(_Playing):
+    queue: Callable[[Settings], Queue] = ModelQueue
+    _player: Player | None = field(init=False, default=None)
+
+    def begin(self, settings: Settings) -> None:
+        self._player = Player(self.queue(settings))
+
+    def take(self, step: Step) -> Outcome:
+        assert self._player is not None
+        return self._player.take(step)
+
+
+def _locate_schedd(spec: TargetSpec) -> RealSchedd:
+    installation = find_pool(spec)
+    return RealSchedd(
+        name="schedd",
+        version=installation.version,
+        installation=installation,
+        wait_seconds=spec.timeout_seconds or WAIT_SECONDS,
+        jobs_per_core=2,
+        case_seconds=1,
+        shrink_steps=60,
+    )
+
+
+def _locate_model(spec: TargetSpec) -> ModelTarget:
+    if spec.argument:
+        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+    return ModelTarget(name="model", version=VERSION, real=False, shrink_steps=300)
+
+
+TARGETS: tuple[TargetKind[History], ...] = (
+    TargetKind("schedd", "a lone condor_schedd, from Debian 13", _locate_schedd, install_pool),
+    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+)

@@ -1,0 +1,66 @@
+"""Generated scripts, and scripts as stored data."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.classadlog.jobqueue.planted_bugs import target_of
+from tests.classadlog.jobqueue.scripts import case_of, submit
+from tests.support import cli_json, trial_of
+from tornlog.classadlog.jobqueue.script import Action, script_in, truth_of
+from tornlog.classadlog.jobqueue.suite import SUITE
+from tornlog.core.errors import Undecided
+
+FROZEN = Path(__file__).parents[2] / "engine" / "frozen" / "job-queue-1"
+
+
+def drawn(count, **recipe):
+    trial = trial_of("job-queue", target_of(), **recipe)
+    return [trial.draw(1, index)[0] for index in range(count)]
+
+
+def test_cases_use_every_operation_fault_and_feature_and_survive_json():
+    cases = drawn(100)
+    scripts = [script_in(json.loads(json.dumps(case.truth))) for case in cases]
+    assert [truth_of(script) for script in scripts] == [case.truth for case in cases]
+    assert {step.action for script in scripts for step in script.steps} == set(Action)
+    assert {name for case in cases for name in case.fault_names} == set(SUITE.faults)
+    assert {name for case in cases for name in case.features} == set(SUITE.features)
+
+
+@pytest.mark.parametrize("fault", SUITE.faults)
+def test_a_named_fault_strikes_each_case_on_a_line_that_says_so(fault):
+    for case in drawn(10, faults=(fault,)):
+        assert case.fault_names == {fault}
+        assert all(b"; " in case.data.splitlines()[each.line - 1] for each in case.faults)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"action": "run"},
+        {"cluster": 'a"\nqueue'},
+        {"values": [["Note", "1\nqueue 5"]]},
+        {"values": [["Note", "$ENV(HOME)"]]},
+        {"values": [["Cmd", "1"]]},
+        {"count": 10**9},
+        {"count": 0},
+        {"proc": "-all"},
+        {"held": "true\nqueue"},
+        {"trouble": {}},
+        {"action": "query"},
+        {"action": "edit", "values": []},
+    ],
+    ids=str,
+)
+def test_a_malformed_step_is_named_and_not_played(change):
+    truth = json.loads(json.dumps(case_of(submit(), submit("b")).truth))
+    truth["steps"][1] |= change
+    with pytest.raises(Undecided, match="step 2 of the script is malformed"):
+        script_in(truth)
+
+
+def test_a_script_of_schema_1_replays():
+    code, report = cli_json("replay", FROZEN, "--target", "model")
+    assert (code, report["findings"][0]["id"]) == (1, "full-disk-cuts-compaction")
