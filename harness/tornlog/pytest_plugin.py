@@ -63,7 +63,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         if not config.option.fuzz:
             item.add_marker(pytest.mark.skip(reason="needs --fuzz"))
         elif test and hypothesis.is_hypothesis_test(test):
-            hypothesis.seed(config.option.fuzz_seed)(test)
+            # A state machine's test takes its seed from the machine's class.
+            seeded = getattr(test, "_hypothesis_state_machine_class", test)
+            hypothesis.seed(config.option.fuzz_seed)(seeded)
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:

@@ -8,8 +8,10 @@ from tornlog_strategies.classadlog import classad_expressions, classad_logs
 from tornlog_strategies.dagman import dags
 from tornlog_strategies.driver import damaged
 from tornlog_strategies.holds import assert_holds
+from tornlog_strategies.jobqueue import JobQueueMachine
 
 __all__ = [
+    "JobQueueMachine",
     "accounting_streams",
     "assert_holds",
     "classad_expressions",

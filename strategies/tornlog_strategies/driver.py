@@ -55,7 +55,7 @@ def drawn(generate: Callable[[Choices], T]) -> st.SearchStrategy[T]:
     return generated()
 
 
-def _known(what: str, names: Sequence[str], choices: Sequence[Any]) -> tuple[str, ...]:
+def known_names(what: str, names: Sequence[str], choices: Sequence[Any]) -> tuple[str, ...]:
     for name in names:
         if name not in choices:
             raise BadInput(f"there is no {what} named {name!r}; choose from {', '.join(choices)}")
@@ -65,7 +65,9 @@ def _known(what: str, names: Sequence[str], choices: Sequence[Any]) -> tuple[str
 def cases_of(suite_name: str, mode: str | None = None) -> st.SearchStrategy[Case]:
     """A suite's undamaged cases, in one mode or in any."""
     suite = suite_named(suite_name)
-    recipe = Recipe(modes=_known(suite.mode_option, [mode], suite.modes) if mode else suite.modes)
+    recipe = Recipe(
+        modes=known_names(suite.mode_option, [mode], suite.modes) if mode else suite.modes
+    )
     return drawn(lambda choices: suite.generate(choices, recipe))
 
 
@@ -82,7 +84,7 @@ def damaged(
         suite = suite_named(case.suite)
         if case.faults:
             raise BadInput("damaged() takes undamaged cases; it combines faults by itself")
-        recipe = Recipe(faults=_known("fault", names or suite.faults, suite.faults))
+        recipe = Recipe(faults=known_names("fault", names or suite.faults, suite.faults))
         return drawn(lambda choices: suite.damage(choices, case, recipe))
 
     return cases.flatmap(damage).filter(lambda case: bool(case.faults))

@@ -1,0 +1,120 @@
+"""A running job queue as a Hypothesis state machine."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from tornlog.classadlog.jobqueue.document import case_of, line_of
+from tornlog.classadlog.jobqueue.faults import KINDS, struck_by_chance
+from tornlog.classadlog.jobqueue.generator import FEATURES, draw_settings, draw_step
+from tornlog.classadlog.jobqueue.script import Action, Script, Settings, Step
+from tornlog.core.case import Features
+from tornlog.core.choices import Choices
+from tornlog_strategies.driver import drawn, known_names
+from tornlog_strategies.holds import assert_holds
+
+
+class Move:
+    """No dataclass, since Hypothesis would print each of its fields on a line."""
+
+    def __init__(self, step: Step, faults: tuple[str, ...]) -> None:
+        self.step, self.faults = step, faults
+
+    def __repr__(self) -> str:
+        return f"<{line_of(self.step)}>"
+
+
+def _features() -> Features:
+    return Features.only(dict.fromkeys(FEATURES, 0.5))
+
+
+def _moves(action: Action) -> st.SearchStrategy[Move]:
+    def of(machine: Any) -> st.SearchStrategy[Move]:
+        return drawn(partial(machine._draw, action))
+
+    return st.runner().flatmap(of)
+
+
+class JobQueueMachine(RuleBasedStateMachine):
+    """Client operations, some struck by faults, on one live queue. Every step is judged.
+
+    Subclass it to name a target. A new finding is saved and raised, as by `assert_holds`.
+
+        class MyBuild(JobQueueMachine):
+            target = "schedd@/opt/my-build"
+
+        TestMyBuild = pytest.mark.fuzz(MyBuild.TestCase)
+    """
+
+    target: str = "model"
+    faults: Sequence[str] = tuple(KINDS)
+    """The faults that may strike."""
+    baseline: str | os.PathLike[str] | bool = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        names = [self.faults] if isinstance(self.faults, str) else self.faults
+        self._fault_names = known_names("fault", names, tuple(KINDS))
+        self._settings = Settings()
+        self._steps: list[Step] = []
+        self._struck: list[tuple[str, int]] = []
+
+    def _draw(self, action: Action, choices: Choices) -> Move:
+        step = draw_step(choices, _features(), action, self._steps)
+        return Move(*struck_by_chance(choices, step, self._fault_names))
+
+    def _take(self, move: Move) -> None:
+        """The target goes on from its last script, so only the new step is played."""
+        __tracebackhide__ = True
+        self._struck += [(name, len(self._steps)) for name in move.faults]
+        self._steps.append(move.step)
+        case = case_of(Script(tuple(self._steps), self._settings), self._struck)
+        assert_holds(case, self.target, baseline=self.baseline)
+
+    @initialize(
+        settings=drawn(lambda choices: draw_settings(choices, _features())),
+        move=_moves(Action.SUBMIT),
+    )
+    def start(self, settings: Settings, move: Move) -> None:
+        self._settings = settings
+        self._take(move)
+
+    @rule(move=_moves(Action.SUBMIT))
+    def submit(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.EDIT))
+    def edit(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.HOLD))
+    def hold(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.RELEASE))
+    def release(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.REMOVE))
+    def remove(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.NEGOTIATE))
+    def negotiate(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.QUERY))
+    def query(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.COMPACT))
+    def compact(self, move: Move) -> None:
+        self._take(move)
+
+    @rule(move=_moves(Action.RESTART))
+    def restart(self, move: Move) -> None:
+        self._take(move)
