@@ -126,7 +126,8 @@ def test_other_events_are_no_records_unless_one_is_glued_on():
 def test_an_endless_line_is_not_held_whole(monkeypatch):
     monkeypatch.setattr(reader, "LINE_BYTES_MAX", 1000)
     huge, last = lines_of(b"x" * 50_000 + b"\n" + ONE)
-    assert (huge.reason, len(huge.text) <= 2000) == ("it is 50,001 bytes long", True)
+    assert huge.reason == "it is 50,001 bytes long, and the limit is 1,000"
+    assert len(huge.text) <= 2000
     assert (last.number, last.offset, last.record) == (2, 50_001, RUNS[0])
 
 

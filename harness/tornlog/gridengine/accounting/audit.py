@@ -1,5 +1,6 @@
 """One pass over a file for `check`: its problems, its totals, and what qacct would count."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -19,6 +20,10 @@ CLOCK_SLACK_SECONDS = 60
 
 def seconds_text(seconds: float) -> str:
     return f"{number_text(round(seconds, 3), ',')} s"
+
+
+def json_number(value: float) -> float | None:
+    return round(value, 6) if math.isfinite(value) else None
 
 
 def jobs_text(labels: list[str]) -> str:

@@ -2,48 +2,30 @@
 
 import math
 import re
-import shutil
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from tornlog.core.case import Case
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
 from tornlog.core.errors import BadInput
-from tornlog.core.target import Crash, Target
 from tornlog.core.text import counted
-from tornlog.gridengine.accounting.audit import PROBLEMS_MAX, Audit, jobs_text, seconds_text
+from tornlog.gridengine.accounting.audit import (
+    PROBLEMS_MAX,
+    Audit,
+    jobs_text,
+    json_number,
+    seconds_text,
+)
+from tornlog.gridengine.accounting.likeness import JSON_KEYS, likeness
 from tornlog.gridengine.accounting.masking import masked_message
 from tornlog.gridengine.accounting.model import RELEASE, Qacct
-from tornlog.gridengine.accounting.qacct import RealQacct
-from tornlog.gridengine.accounting.reader import (
-    EVENT,
-    HEAD_BYTES,
-    is_reporting,
-    lines_of,
-    read_lines,
-)
-from tornlog.gridengine.accounting.reading import Reading, Totals, is_number
-from tornlog.gridengine.accounting.record import OCS, REPORTING, SGE, SUITE_NAME, UNIVA, file_name
-from tornlog.gridengine.accounting.salvage import remnants_in
-from tornlog.sandbox.scratch import scratch_folder
+from tornlog.gridengine.accounting.reader import HEAD_BYTES, is_reporting, lines_of, read_lines
+from tornlog.gridengine.accounting.record import OCS, REPORTING, SGE, SUITE_NAME, UNIVA
 
-_HEADER = re.compile(rb"# Version: .*\s+#\s+# DO NOT MODIFY THIS FILE MANUALLY!")
-_JSON_KEYS = re.compile(rb'"(?:ru_wallclock|submission_time)"\s*:|^\{"time":\d{16},"type":')
-
-
-def likeness(head: bytes) -> float:
-    if _HEADER.search(head, 0, 200):
-        return 1.0
-    lines = [line for line in head.split(b"\n") if line.strip(b"\0 \t\r") and line[:1] != b"#"]
-    like = sum(
-        bool(EVENT.match(line) or _JSON_KEYS.search(line))
-        or any(remnant.wallclock_seconds is not None for remnant in remnants_in(line))
-        for line in lines
-    )
-    # One whole record says more than any amount of debris around it.
-    return max(like / len(lines), 0.5) if like else 0.0
+FAST_FROM_BYTES = 1 << 20
+"""A smaller file is read before numpy could be imported."""
 
 
 def _dialect_of(head: bytes, reporting: bool) -> str:
@@ -51,9 +33,20 @@ def _dialect_of(head: bytes, reporting: bool) -> str:
     dialects = Counter(line.dialect for line in lines_of(head, reporting=reporting) if line.record)
     if dialects:
         return dialects.most_common(1)[0][0]
-    if _JSON_KEYS.search(head):
+    if JSON_KEYS.search(head):
         return OCS
     return UNIVA if re.search(rb":\d{13}:\d{13}:", head) else SGE
+
+
+def _read(file: BinaryIO, size_bytes: int, audit: Audit, reporting: bool) -> None:
+    # The fast path tells duplicates by `hash`, which is too short in a 32-bit Python.
+    if size_bytes >= FAST_FROM_BYTES and sys.hash_info.width >= 64:
+        from tornlog.gridengine.accounting.fast.sweep import sweep
+
+        sweep(file, audit, reporting=reporting)
+    else:
+        for line in read_lines(file, reporting=reporting):
+            audit.read(line)
 
 
 def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
@@ -66,8 +59,7 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
         dialect = _dialect_of(head, reporting)
         audit = Audit(Qacct() if dialect == SGE and not reporting else None)
         file.seek(0)
-        for line in read_lines(file, reporting=reporting):
-            audit.read(line)
+        _read(file, path.stat().st_size, audit, reporting)
         size_bytes = file.tell()
     problems = audit.problems
     if not options.show_secrets:
@@ -88,15 +80,13 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
     }
     conclusions = list(_conclusions(audit, dialect, reporting))
     if options.targets:
+        from tornlog.gridengine.accounting.measuring import measure
+
         mode = REPORTING if reporting else dialect
-        measured = [_measure(target, path, size_bytes, mode, audit) for target in options.targets]
+        measured = [measure(target, path, size_bytes, mode, audit) for target in options.targets]
         facts["targets"] = [answer for answer, _ in measured]
         conclusions += [sentence for _, sentence in measured]
     return Diagnosis(problems, facts, conclusions)
-
-
-def _json_number(value: float) -> float | None:
-    return round(value, 6) if math.isfinite(value) else None
 
 
 class _Excess(NamedTuple):
@@ -122,11 +112,11 @@ def _qacct_facts(audit: Audit) -> dict[str, Any] | None:
     return {
         "records": audit.qacct.records,
         "wallclock_seconds": audit.qacct.wallclock_seconds,
-        "cpu_seconds": _json_number(audit.qacct.cpu_seconds),
+        "cpu_seconds": json_number(audit.qacct.cpu_seconds),
         "messages": audit.qacct_messages,
         "records_error": excess.records,
         "wallclock_error_seconds": excess.wallclock_seconds,
-        "cpu_error_seconds": _json_number(excess.cpu_seconds),
+        "cpu_error_seconds": json_number(excess.cpu_seconds),
         "missed_jobs": audit.qacct_misses,
     }
 
@@ -175,62 +165,6 @@ def _qacct_errors(audit: Audit, excess: _Excess) -> Iterator[str]:
         yield f"Against what is legible in the file, that is {', '.join(parts)}."
     if audit.qacct_misses:
         yield f"qacct would miss {jobs_text(audit.qacct_misses)}."
-
-
-def _observe(target: Target[Reading], path: Path, size_bytes: int, mode: str) -> Reading | Crash:
-    """On a copy of the bytes that were checked: a live file may have grown since."""
-    with target.fresh(careful=True) as running, scratch_folder() as folder:
-        copy = Path(shutil.copyfile(path, folder / file_name(mode)))
-        with copy.open("r+b") as file:
-            file.truncate(size_bytes)
-        if isinstance(running, RealQacct):
-            return running.read(copy, listing=False)
-        return running.observe(Case(SUITE_NAME, {copy.name: copy.read_bytes()}, {}, mode=mode))
-
-
-def _measure(
-    target: Target[Reading], path: Path, size_bytes: int, mode: str, audit: Audit
-) -> tuple[dict[str, Any], str]:
-    """qacct and its model are held to the prediction, and a reader to the intact records."""
-    seen = _observe(target, path, size_bytes, mode)
-    reading = Reading(None, refusal="") if isinstance(seen, Crash) else seen
-    records = None if reading.records is None else len(reading.records)
-    seconds = reading.totals.wallclock_seconds if reading.totals else None
-    if seconds is None and reading.records is not None:
-        values: list[Any] = [row.get("wallclock_seconds") for row in reading.records]
-        seconds = math.fsum(values) if all(map(is_number, values)) else None
-    if reading.totals and audit.qacct:
-        agrees, norm = reading.totals.matches(audit.qacct.totals), "the prediction"
-    else:
-        intact = Totals(audit.wallclock_seconds)
-        agrees, norm = (
-            reading.refusal is None
-            and records in (None, audit.dialects.total())
-            and (seconds is None or intact.matches(Totals(seconds))),
-            "the intact records",
-        )
-    answer = {
-        "target": target.name,
-        "version": target.version,
-        "real": target.real,
-        "refuses": reading is seen and reading.refusal is not None,
-        "crashes": reading is not seen,
-        "records": records,
-        "wallclock_seconds": None if seconds is None else _json_number(seconds),
-        "warns": bool(reading.warnings),
-        "agrees": agrees,
-    }
-    # A reader's own words may quote the file, so only the kind of outcome is shown.
-    parts = [
-        "" if records is None else counted(records, "record"),
-        "" if seconds is None else f"{seconds_text(seconds)} of wallclock",
-        "with a warning" if reading.warnings else "with no warning",
-    ]
-    if reading.refusal is not None:
-        parts = ["a refusal" if reading is seen else "a crash"]
-    name = f"{target.name} {target.version}".strip()
-    verdict = f"That {'agrees with' if agrees else 'differs from'} {norm}."
-    return answer, f"Measured on {name}: {', '.join(filter(None, parts))}. {verdict}"
 
 
 FORMAT = FileFormat(SUITE_NAME, SUITE_NAME, likeness, diagnose)

@@ -65,7 +65,8 @@ _RECORD = re.compile(
     + rb":(?P<rest>(?P<category>.*?):%s:(?P<pe_taskid>[^:]+):%s(?::\d+:\d+(?::.*)?)?)"
     % (NUMBER.pattern, NUMBER.pattern)
 )
-USAGE_BLOCK = re.compile(rb"(?::[\d.]{1,60}){12}:")
+USAGE_FIELDS = 12
+USAGE_BLOCK = re.compile(rb"(?::[\d.]{1,60}){%d}:" % USAGE_FIELDS)
 """Half of a record's 24 numbers in a row. In free text, it gives away a second record."""
 GLUED = "a second record is glued on, with no newline before it"
 

@@ -12,8 +12,15 @@ from tornlog.core.choices import Choices
 from tornlog.core.damage import Hit, Sheet, Strike, draw_faults
 from tornlog.core.text import to_text
 from tornlog.gridengine.accounting.colons import HEAD
-from tornlog.gridengine.accounting.reader import EVENT, lines_of
-from tornlog.gridengine.accounting.record import REPORTED, REPORTING, Record, job_label, reported
+from tornlog.gridengine.accounting.reader import lines_of
+from tornlog.gridengine.accounting.record import (
+    EVENT,
+    REPORTED,
+    REPORTING,
+    Record,
+    job_label,
+    reported,
+)
 
 _MEMBER = re.compile(rb'"\w+":\s*(-?[\d.e+-]+|"(?:[^"\\]|\\.)*")')
 _FIELD = re.compile(rb"(?:(?<=:)|^)([^:\n]+)")

@@ -11,7 +11,8 @@ from tornlog.gridengine.accounting.colons import GLUED, Malformed
 from tornlog.gridengine.accounting.record import NONE, OCS, TICKS_A_SECOND, Record
 
 _OPENING = re.compile(rb'\{"(?:job_number|time)":')
-_SIXTEEN_DIGITS = range(10**15, 10**16)
+SIXTEEN_DIGITS = range(10**15, 10**16)
+SECONDS_LIMIT = 1e20
 
 
 def parse(text: bytes) -> Record | None:
@@ -46,12 +47,12 @@ def parse(text: bytes) -> Record | None:
         **{
             name: _member(members, name, str, NONE)
             for name in Record._fields
-            if name in _OPTIONAL_TEXT
+            if name in OPTIONAL_TEXT
         },
     )
 
 
-_OPTIONAL_TEXT = frozenset(
+OPTIONAL_TEXT = frozenset(
     ("qname", "hostname", "group", "account", "project", "department", "granted_pe", "pe_taskid")
 )
 _WORDS = {int: "a whole number", str: "text", dict: "an object"}
@@ -83,13 +84,13 @@ def _count(members: Mapping[str, Any], key: str) -> int:
 
 def _time(members: Mapping[str, Any], key: str) -> float:
     ticks: int = _member(members, key, int)
-    if ticks and ticks not in _SIXTEEN_DIGITS:
+    if ticks and ticks not in SIXTEEN_DIGITS:
         raise _wrong(members, key, "0 or a time of 16 digits")
     return ticks / TICKS_A_SECOND[OCS]
 
 
 def _seconds(members: Mapping[str, Any], key: str) -> float:
     value = members.get(key, math.nan)
-    if type(value) not in (int, float) or not 0 <= value < 1e20:
+    if type(value) not in (int, float) or not 0 <= value < SECONDS_LIMIT:
         raise _wrong(members, key, "a number of seconds")
     return float(value)

@@ -12,13 +12,14 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from tornlog.gridengine.accounting import colons, jsonlines
 from tornlog.gridengine.accounting.colons import Malformed
-from tornlog.gridengine.accounting.record import OCS, Record
+from tornlog.gridengine.accounting.record import EVENT, OCS, Record
 
 LINE_BYTES_MAX = 1 << 24
 HEAD_BYTES = 1 << 16
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-EVENT = re.compile(rb"[1-9]\d{9}(?:\d{3})?:([a-z_]+):")
-"""How each line of a reporting file opens."""
+TRAILING = b" \t\r\n"
+"""What an editor may leave at the end of a line."""
+_CR_ALONE = "the lines end in CR alone, so they all run together"
 _LATER_ACCT = re.compile(rb"\d{10}:acct:")
 
 Kind = Literal["record", "duplicate", "damaged", "unfinished", "comment", "event"]
@@ -61,32 +62,43 @@ def is_reporting(head: bytes) -> bool:
 
 def read_lines(file: BinaryIO, *, reporting: bool = False) -> Iterator[Line]:
     """Every line, in order. Dialects may be mixed, as they are after an upgrade."""
-    runs, offset, number, fields_expected = _Runs(), 0, 0, 0
-    while text := file.readline(LINE_BYTES_MAX):
-        number, length = number + 1, len(text)
-        if length == LINE_BYTES_MAX and not text.endswith(b"\n"):
-            rest = b""
-            while not rest.endswith(b"\n") and (more := file.readline(LINE_BYTES_MAX)):
-                rest, length = more, length + len(more)
-            reason = f"it is {length:,} bytes long"
-            line = Line(number, offset, text + rest, "damaged", reason=reason)
-        else:
-            line = _classify(number, offset, text, reporting, runs, fields_expected)
+    runs, offset, number, last_record = _Runs(), 0, 0, b""
+    while start := file.readline(LINE_BYTES_MAX):
+        text, length = rest_of_line(file, start)
+        number += 1
+        line, run = classify(number, offset, text, length, reporting, last_record)
         if line.record:
-            fields_expected = min(text.count(b":") + 1, colons.FIELDS + 2 * reporting)
-        yield line
+            last_record = text
+        yield line._replace(kind="duplicate") if run and runs.repeats(run) else line
         offset += length
+
+
+def rest_of_line(file: BinaryIO, start: bytes) -> tuple[bytes, int]:
+    """The line that opens with `start`, and its length. An overlong one loses its middle."""
+    if not start.endswith(b"\n"):
+        start += file.readline(LINE_BYTES_MAX - len(start))
+    end, length = b"", len(start)
+    if length == LINE_BYTES_MAX and not start.endswith(b"\n"):
+        while not end.endswith(b"\n") and (more := file.readline(LINE_BYTES_MAX)):
+            end, length = more, length + len(more)
+    return start + end, length
 
 
 def lines_of(data: bytes, *, reporting: bool = False) -> list[Line]:
     return list(read_lines(io.BytesIO(data), reporting=reporting))
 
 
-def _classify(
-    number: int, offset: int, text: bytes, reporting: bool, runs: _Runs, fields_expected: int
-) -> Line:
+def classify(
+    number: int, offset: int, text: bytes, length: int, reporting: bool, last_record: bytes
+) -> tuple[Line, bytes]:
+    """What a line is by itself, and the text that a duplicate would repeat, if it can have one."""
     finished = text.endswith(b"\n")
-    body = text.rstrip(b" \t\r\n")
+    if length - finished >= LINE_BYTES_MAX:
+        reason = f"it is {length:,} bytes long, and the limit is {LINE_BYTES_MAX:,}"
+        if text.count(b"\r") > 1:
+            reason += f"; {_CR_ALONE}"
+        return Line(number, offset, text, "damaged", reason=reason), b""
+    body = text.rstrip(TRAILING)
     if number == 1:
         body = body.removeprefix(BYTE_ORDER_MARK)
     try:
@@ -94,22 +106,23 @@ def _classify(
             nuls = body.count(0)
             raise Malformed(f"it holds {nuls:,} NUL byte{'s' * (nuls > 1)}")
         if not finished and b"\r" in body and (body.startswith(b"#") or text.endswith(b"\r")):
-            raise Malformed("the lines end in CR alone, so they all run together")
+            raise Malformed(_CR_ALONE)
         if body.startswith(b"#") or not body:
-            return Line(number, offset, text, "comment")
+            return Line(number, offset, text, "comment"), b""
         body, record, dialect = _parse(body, reporting)
     except Malformed as error:
         if error.short and not finished:
-            return Line(number, offset, text, "unfinished")
-        return Line(number, offset, text, "damaged", reason=str(error))
+            return Line(number, offset, text, "unfinished"), b""
+        return Line(number, offset, text, "damaged", reason=str(error)), b""
     if record is None:
-        return Line(number, offset, text, "event")
-    if not finished and dialect != OCS and text.count(b":") + 1 < fields_expected:
+        return Line(number, offset, text, "event"), b""
+    if not finished and dialect != OCS:
         # Cut after maxvmem, it would pass for a record of an old release.
-        return Line(number, offset, text, "unfinished")
+        expected = min(last_record.count(b":"), colons.FIELDS - 1 + 2 * reporting)
+        if text.count(b":") < expected:
+            return Line(number, offset, text, "unfinished"), b""
     # A job that fails to start leaves the same line each time.
-    repeated = record.start_time and runs.repeats(body)
-    return Line(number, offset, text, "duplicate" if repeated else "record", record, dialect)
+    return Line(number, offset, text, "record", record, dialect), body if record.start_time else b""
 
 
 def _parse(body: bytes, reporting: bool) -> tuple[bytes, Record | None, str]:

@@ -1,5 +1,6 @@
 """One run of one job, in any dialect, and the words that the dialects share."""
 
+import re
 from typing import Any, NamedTuple
 
 SUITE_NAME = "accounting"
@@ -9,6 +10,8 @@ REPORTING = "reporting"
 
 TICKS_A_SECOND = {SGE: 1, UNIVA: 1000, OCS: 1_000_000}
 NONE = "NONE"
+EVENT = re.compile(rb"[1-9]\d{9}(?:\d{3})?:([a-z_]+):")
+"""How each line of a reporting file opens."""
 
 
 class Record(NamedTuple):

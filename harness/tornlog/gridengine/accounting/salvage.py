@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tornlog.gridengine.accounting.reader import EVENT
+from tornlog.gridengine.accounting.record import EVENT
 
 JOB_COLUMN = 5
 _JOB = rb"[1-9]\d{0,9}"
