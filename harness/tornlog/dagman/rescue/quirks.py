@@ -68,10 +68,11 @@ SUMMARIES: dict[str, str] = {
     ),
     Quirk.NUL_STALLS_LOG_READER: (
         "NULs in the node log can stop a recovering DAGMan from reading any later event. It "
-        "waits for jobs that have ended."
+        "waits for jobs that have ended: for ever, or from 23.9.6 for 8 hours by default."
     ),
     Quirk.REPEATED_EVENT_CRASHES: (
-        "DAGMan fails an assertion when it recovers from a node log that has an event twice."
+        "DAGMan fails an assertion after it has recovered from a node log that has some events "
+        "twice, such as a job's submit event."
     ),
     Quirk.SUCCESS_DURING_FINAL_CRASHES: (
         "DAGMan fails an assertion if an abort has started the FINAL node, and it then reads "
