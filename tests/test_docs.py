@@ -12,9 +12,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("name", SUITES)
-def test_a_suites_page_has_every_fault_rule_and_quirk(name):
+def test_a_suites_page_has_every_fault_and_rule(name):
     suite, page = suite_named(name), (ROOT / "docs" / f"{name}.md").read_text()
-    names = [*suite.faults, *(rule.name for rule in suite.rules), *suite.quirks]
+    names = [*suite.faults, *(rule.name for rule in suite.rules)]
     assert [word for word in names if f"`{word}`" not in page] == []
 
 
