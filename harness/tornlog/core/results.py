@@ -25,6 +25,8 @@ class Tally:
     rules: Counter[str] = field(default_factory=Counter)
     unknown_reasons: Counter[str] = field(default_factory=Counter)
     figures: dict[str, list[float]] = field(default_factory=dict)
+    events: Counter[str] = field(default_factory=Counter)
+    """The cases in which each of the suite's events was seen."""
     outcomes: Counter[tuple[str, str, Outcome]] = field(default_factory=Counter)
     """By mode, fault and outcome."""
     differences: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -41,6 +43,7 @@ class Tally:
         self.faults += other.faults
         self.rules += other.rules
         self.unknown_reasons += other.unknown_reasons
+        self.events += other.events
         self.outcomes.update(other.outcomes)
         self.differences.update(other.differences)
         self.effort |= other.effort

@@ -1,6 +1,6 @@
 """What a suite hands to the engine."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -61,6 +61,8 @@ class Suite(Generic[Seen]):
     excerpt: Callable[[Case], Sequence[ExcerptLine]] = excerpt_of
     figures: Callable[[Case, Seen], Mapping[str, Sequence[float]]] | None = None
     """Measurements of one case. A row reports the count, median and maximum of each."""
+    events: Callable[[Seen], Set[str]] | None = None
+    """What was seen to happen in one case, such as "a kill inside a commit". A row counts them."""
     classify: Callable[[Case, Seen, bool], Outcome] | None = None
     """What came of a case that has a truth, given whether it passed. Default: kept or broken."""
     pictures: Callable[[Case, Seen], Iterable[Picture]] | None = None

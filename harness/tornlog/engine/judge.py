@@ -44,6 +44,7 @@ class Judgement:
     """Whether the peer took the case otherwise, if only by a warning."""
     observed: tuple[object, ...] = ()
     """What the target did, then the peer if it was asked."""
+    events: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Literal["pass", "fail", "unknown"]:
@@ -53,6 +54,7 @@ class Judgement:
         tally.verdicts[self.verdict] += 1
         tally.faults.update(case.fault_names)
         tally.rules.update(self.applied)
+        tally.events.update(self.events)
         if self.outcome:
             label = fault_label(case.fault_names)
             tally.outcomes[case.mode, label, self.outcome] += 1
@@ -161,7 +163,7 @@ class Judge:
     def _judge(self, case: Case) -> Judgement:
         seen = _observe(self.target, case)
         applied, failure, figures = [NO_CRASH], None, None
-        observed = [seen]
+        observed, events = [seen], tuple[str, ...]()
         if self.suite.raw and is_raw(case):
             applied.append(PARSERS_SURVIVE)
             check_raw(self.suite.raw, case)
@@ -169,6 +171,7 @@ class Judge:
             failure = Failure(NO_CRASH, Violation("a result or a refusal", _ending(seen), seen.tag))
         elif not is_raw(case):
             figures = self.suite.figures and self.suite.figures(case, seen)
+            events = tuple(self.suite.events(seen)) if self.suite.events else ()
             for rule in self.suite.rules:
                 if rule.applies(case, seen):
                     applied.append(rule.name)
@@ -197,7 +200,7 @@ class Judge:
         if failure and self.suite.pictures and not isinstance(seen, Crash):
             failure = failure._replace(pictures=tuple(self.suite.pictures(case, seen)))
         return Judgement(
-            tuple(applied), failure, None, figures or {}, outcome, differs, tuple(observed)
+            tuple(applied), failure, None, figures or {}, outcome, differs, tuple(observed), events
         )
 
     def _outcome(self, case: Case, seen: object, passed: bool) -> Outcome | None:

@@ -48,6 +48,7 @@ def _row(row: Row) -> dict[str, Any]:
         "rules": dict(sorted(tally.rules.items())),
         "unknown_reasons": dict(sorted(tally.unknown_reasons.items())),
         "figures": figures_of(row),
+        "events": dict(sorted(tally.events.items())),
         "effort": tally.effort,
         "outcomes": [
             {"mode": mode, "fault": fault, "outcome": str(outcome), "cases": cases}

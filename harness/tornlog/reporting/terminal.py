@@ -84,6 +84,8 @@ def _row_lines(row: Row) -> Iterator[Line]:
         yield Line(f"  {count:,} unknown: {reason}", "yellow")
     if row.tally.effort:
         yield Line(f"  {effort_sentence(row)}")
+    for event, cases in sorted(row.tally.events.items()):
+        yield Line(f"  {counted(cases, 'case')} had {event}")
     for name, figure in figures_of(row).items():
         yield Line(
             f"  {name}: median {figure['median']:g}, max {figure['max']:g}, of {figure['count']:,}"

@@ -1,5 +1,7 @@
 """Each operation and fault does what it says, on the model and on the real schedd."""
 
+import json
+
 import pytest
 
 from tests.classadlog.jobqueue.scripts import (
@@ -14,8 +16,8 @@ from tests.classadlog.jobqueue.scripts import (
     remove,
     submit,
 )
-from tests.support import KNOWN, need
-from tornlog.classadlog.jobqueue import figures
+from tests.support import KNOWN, cli, need
+from tornlog.classadlog.jobqueue import events
 from tornlog.classadlog.jobqueue.history import HELD, IDLE, PAGE_BYTES, STATUS, Fate, JobId
 from tornlog.classadlog.jobqueue.script import Call, Leftover, Trap
 from tornlog.classadlog.jobqueue.suite import SUITE
@@ -37,10 +39,6 @@ def played(target, *steps, **settings):
     assert [v for rule in SUITE.rules if (v := rule.check(case, seen))] == []
     assert SUITE.explain(case, seen, target).difference is None
     return seen
-
-
-def landings(seen):
-    return set(figures.landings(None, seen))
 
 
 def column(outcome, name):
@@ -76,13 +74,13 @@ def test_a_kill_tears_a_long_commit_and_the_submit_is_rolled_back(target):
     seen = played(target, submit(), torn)
     assert len(seen[1].stops[0].log) == len(seen[0].log) + PAGE_BYTES
     assert (seen[1].reply.acknowledged, set(seen[1].listing.jobs)) == (False, {A0})
-    assert landings(seen) == {figures.TORN, figures.INSIDE}
+    assert events.landings(seen) == {events.TORN, events.INSIDE}
 
 
 def test_a_kill_before_the_answer_leaves_a_submit_that_nobody_was_told_of(target):
     seen = played(target, submit(), submit("b").troubled(trap=Trap(Call.APPEND)))
     assert (seen[1].reply.acknowledged, set(seen[1].listing.jobs)) == (False, {A0, B0})
-    assert landings(seen) == {figures.UNANSWERED, figures.INSIDE}
+    assert events.landings(seen) == {events.UNANSWERED, events.INSIDE}
 
 
 @pytest.mark.parametrize("call", [Call.LINK, Call.CREATE, Call.WRITE, Call.RENAME])
@@ -95,18 +93,18 @@ def test_a_kill_lands_at_each_point_of_a_compaction(target, call):
 def test_recovery_is_killed_as_it_reads_and_as_it_rewrites(target):
     seen = played(target, submit().troubled(recovery_traps=(Trap(Call.READ), Trap(Call.WRITE))))
     assert [stop.ending.after for stop in seen[0].stops] == [None, Call.READ, Call.WRITE]
-    assert landings(seen) == {figures.RECOVERY, figures.COMPACTION, figures.INSIDE}
+    assert events.landings(seen) == {events.RECOVERY, events.COMPACTION, events.INSIDE}
 
 
 def test_a_trap_that_is_never_reached_is_not_counted(target):
     seen = played(target, submit().troubled(trap=Trap(Call.APPEND, 50)))
-    assert (seen[0].stops[0].ending.fate, landings(seen)) == (Fate.KILLED, set())
+    assert (seen[0].stops[0].ending.fate, events.landings(seen)) == (Fate.KILLED, set())
 
 
 def test_on_a_full_disk_a_commit_is_not_acknowledged_and_the_daemon_exits(target):
     seen = played(target, submit(), edit(pad_bytes=9000).troubled(free_pages=0), edit())
     assert [outcome.reply.acknowledged for outcome in seen] == [True, False, True]
-    assert landings(seen) == {figures.FULL}
+    assert events.landings(seen) == {events.FULL}
 
 
 def test_another_queues_temporary_file_is_written_over(target):
@@ -127,3 +125,13 @@ def test_only_a_script_that_adds_steps_goes_on_with_the_last_queue(target):
     second = target.observe(case_of(submit(), hold()))
     assert target.observe(case_of(submit(), hold(), release()))[1] is second[1]
     assert set(target.observe(case_of(submit("b"), QUERY))[1].listing.jobs) == {A0}
+
+
+def test_each_report_counts_the_cases_in_which_a_kill_landed(tmp_path):
+    options = ("--target", "model", "--fault", "kill-in-commit", "--cases", 12, "--seed", 1)
+    output = cli("run", "job-queue", *options, "--out", tmp_path).stdout
+    (row,) = json.loads((tmp_path / "report.json").read_text())["runs"]
+    cases = row["events"][events.INSIDE]
+    assert max(row["events"][events.TORN], 2) <= cases <= 12
+    assert f"{cases} cases had {events.INSIDE}" in output
+    assert f'{events.INSIDE}<td class="n">{cases}<' in (tmp_path / "report.html").read_text()

@@ -2,7 +2,7 @@
 
 from tornlog.classadlog.jobqueue import agreement, faults, generator
 from tornlog.classadlog.jobqueue.classify import classify
-from tornlog.classadlog.jobqueue.figures import landings
+from tornlog.classadlog.jobqueue.events import landings
 from tornlog.classadlog.jobqueue.history import History
 from tornlog.classadlog.jobqueue.pictures import pictures
 from tornlog.classadlog.jobqueue.quirks import SUMMARIES
@@ -24,7 +24,7 @@ SUITE: Suite[History] = Suite(
     compare=agreement.compare,
     targets=TARGETS,
     excerpt=every_line,
-    figures=landings,
+    events=landings,
     classify=classify,
     pictures=pictures,
 )

@@ -1,24 +1,21 @@
 """Where the faults of a case really landed, from what the tracer saw and the log then held."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 from tornlog.classadlog.jobqueue.history import Fate, History, Outcome
 from tornlog.classadlog.jobqueue.script import COMMITTING, Call
-from tornlog.core.case import Case
 
-INSIDE = "cases with a kill inside a commit or a compaction"
-TORN = "cases with a kill inside a commit, before its last write"
-UNANSWERED = "cases with a kill inside a commit, between its last write and its answer"
-COMPACTION = "cases with a kill inside a compaction"
-RECOVERY = "cases with a kill inside a recovery"
-FULL = "cases with an exit on a full disk"
+INSIDE = "a kill inside a commit or a compaction"
+TORN = "a kill inside a commit, before its last write"
+UNANSWERED = "a kill inside a commit, between its last write and its answer"
+COMPACTION = "a kill inside a compaction"
+RECOVERY = "a kill inside a recovery"
+FULL = "an exit on a full disk"
 
 
-def landings(case: Case, seen: History) -> Mapping[str, Sequence[float]]:
+def landings(seen: History) -> set[str]:
     names = {name for outcome in seen for name in _landings(outcome)}
-    if names & {TORN, UNANSWERED, COMPACTION}:
-        names.add(INSIDE)
-    return dict.fromkeys(names, (1,))
+    return names | {INSIDE} if names & {TORN, UNANSWERED, COMPACTION} else names
 
 
 def _landings(outcome: Outcome) -> Iterator[str]:
