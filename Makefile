@@ -7,7 +7,7 @@ LOCK := requirements-dev.lock
 BENCH := $(BIN)/pytest benchmarks -q --benchmark-columns=min,median,max,rounds
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --editable '.[dev]'
 
-.PHONY: run test bench bench-baseline peers lint install lock
+.PHONY: run test bench bench-baseline peers scoreboard lint install lock
 
 # Pass options like this: make run ARGS="--time 60s --no-baseline"
 run: install
@@ -26,6 +26,11 @@ bench-baseline: peers
 
 peers: install
 	$(BIN)/tornlog targets install qacct dagman@25.7.2
+
+# docs/scoreboard.md explains it, and how to measure a part.
+scoreboard: install
+	$(BIN)/tornlog targets install dagman@10.1.0 dagman@23.0.3 dagman@25.7.2 pool
+	$(BIN)/python -m tests.scoreboard $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

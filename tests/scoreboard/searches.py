@@ -1,0 +1,80 @@
+"""tornlog's own searches, stopped at the first finding. Each gives one cell of the scoreboard."""
+
+import contextlib
+import os
+from functools import partial
+
+from tests.scoreboard.bugs import trial_for
+from tests.scoreboard.stopwatch import Stopwatch
+from tests.support import ROOT
+from tornlog.commands.campaign import Rebuild
+from tornlog.core.errors import Undecided
+from tornlog.core.results import Report
+from tornlog.engine.budget import Budget
+from tornlog.engine.campaign.search import Campaign
+from tornlog.engine.run import Job, seeded_search
+from tornlog.engine.search import Harvest
+from tornlog.engine.shelf import Shelf
+from tornlog.engine.store import make_run_folder
+
+
+class _Stop(BaseException):
+    """The search has its finding, or has used its time."""
+
+
+class _Lookout:
+    def __init__(self, bug):
+        self.bug, self.harvest = bug, Harvest()
+        self._stopwatch, self._cell, self._witness = Stopwatch(bug.limit_seconds), {}, None
+
+    def look(self, *_):
+        new = (w for _, w in self.harvest.firsts.values() if not w.failure.quirk)
+        self._witness = next((w for w in new if self.bug.fits(w.id, w.case)), None)
+        if self._witness or self._stopwatch.is_over():
+            self._cell = self._stopwatch.times() | {"cases": self.harvest.tally.cases}
+            raise _Stop
+
+    def cell(self, folder):
+        if not self._cell:
+            raise Undecided(f"the search gave up: {dict(self.harvest.tally.unknown_reasons)}")
+        if not self._witness:
+            return {"result": "missed", **self._cell}
+        result = "found" if is_proof(self.bug, self._witness.case, folder) else "unconfirmed"
+        return {"result": result, "finding": self._witness.id, **self._cell}
+
+
+def is_proof(bug, case, folder):
+    """Whether, in fresh processes, the case fails with the bug and shows nothing new without."""
+
+    def judged(fixed):
+        with bug.trial(folder, fixed=fixed).judging(careful=True) as judge:
+            judgement = judge(case)
+        return "new" if judgement.failure and not judgement.failure.quirk else judgement.verdict
+
+    return judged(fixed=False) == "new" and judged(fixed=True) in ("pass", "fail")
+
+
+def _cell_of(searcher, bug, seed, folder):
+    lookout = _Lookout(bug)
+    trial, harvest = bug.trial(folder), lookout.harvest
+    shelf = Shelf(Report(seed), make_run_folder(folder / "run"))
+    row, processes = trial.row(harvest.tally), trial.subject.target.jobs_per_core
+    with contextlib.suppress(_Stop):
+        searcher(Job(trial, row, harvest, Budget(), processes, shelf, lookout.look))
+    return lookout.cell(folder)
+
+
+def by_run(bug, seed, folder, give):
+    give(_cell_of(seeded_search, bug, seed, folder))
+
+
+def by_campaign(bug, seed, folder, give):
+    """It starts from the shipped seeds and an empty corpus."""
+
+    def rebuilder(trial):
+        has_spec = bug.upstream or trial.suite.raw
+        return Rebuild.of(trial) if has_spec else partial(trial_for, bug.key, folder)
+
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(ROOT), os.getenv("PYTHONPATH"))))
+    searcher = Campaign(folder / "corpus", rebuilder, lambda report: None, lambda finding: None)
+    give(_cell_of(searcher, bug, seed, folder))
