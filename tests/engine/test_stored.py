@@ -21,6 +21,18 @@ def test_a_finding_of_schema_1_replays():
     assert (code, report["findings"][0]["id"]) == (1, "stops-at-blank-or-nul")
 
 
+@pytest.mark.parametrize("folder", sorted(FROZEN.glob("finding-1-*")), ids=lambda path: path.name)
+def test_each_suites_truth_of_schema_1_is_judged_as_it_was(folder):
+    fields = json.loads((folder / "finding.json").read_text())
+    (finding,) = replay(folder, "model").findings
+    assert (finding.id, finding.rule) == (fields["id"], fields["rule"])
+
+
+def test_every_suite_has_a_frozen_finding():
+    stored = (json.loads(path.read_text()) for path in FROZEN.glob("finding-1*/finding.json"))
+    assert {fields["suite"] for fields in stored} == set(SUITES)
+
+
 def test_a_baseline_of_schema_1_opens():
     assert load_baseline(FROZEN / "baseline-1.json").entries[-1] == Known(
         "no-crash.sigsegv+extreme-length", "classad-log", "htcondor", "An example.", "23.0", "24.0"
