@@ -1,4 +1,4 @@
-"""Each quick path of `check` against the plain one, on sound and damaged input."""
+"""Each quick path through a log against the plain one, on sound and damaged input."""
 
 import random
 from collections import Counter
@@ -8,6 +8,7 @@ import pytest
 
 from tests.classadlog.cases import REAL_LOGS, SAMPLES
 from tests.classadlog.differential import scrambled
+from tornlog.classadlog import everyday, model
 from tornlog.classadlog.check import audit, diagnosis, resume, stretches
 from tornlog.classadlog.check.snapshot import Snapshot
 from tornlog.classadlog.expression import meaning, ordinary
@@ -17,8 +18,7 @@ from tornlog.classadlog.expression.parser import parse
 from tornlog.classadlog.format import read_lines
 from tornlog.classadlog.generate.values import FEATURES, Values
 from tornlog.classadlog.loader import recover
-from tornlog.classadlog.model import rewritten
-from tornlog.classadlog.releases import LATEST
+from tornlog.classadlog.releases import LATEST, release_for
 from tornlog.classadlog.suite import SUITE
 from tornlog.core.case import Features, Recipe
 from tornlog.core.checking import CheckOptions
@@ -55,19 +55,36 @@ def some_values(count, seed):
             yield b"".join(token + chance.choice((b"", b"", b" ", b"\r")) for token in tokens)
 
 
+def rewritten_plainly(text):
+    return model._rewritten_and_compared(text, LATEST.grammar)
+
+
 def is_harmless(text):
     loose, strict = parse(text, LOOSE), parse(text, LATEST.grammar)
     whole = loose and strict and loose.rest is None and strict.rest is None
-    return whole and not loose.doubtful and not rewritten(text, LATEST.grammar).quirk
+    return whole and not loose.doubtful and not rewritten_plainly(text).quirk
 
 
 def test_an_ordinary_value_is_one_that_the_parser_finds_harmless(monkeypatch):
     count, seed = 600, 1
     monkeypatch.setattr(meaning, "is_ordinary", is_plain)
+    monkeypatch.setattr(meaning, "differ_only_in_spacing", lambda *_: False)
     taken = {t for t in some_values(count, seed) if ordinary.is_ordinary(t) and not is_plain(t)}
     assert len(taken) > count // 2
     wrong = [text for text in taken if not is_harmless(text)]
     assert not wrong, wrong
+    assert all(model.rewritten(text, LATEST.grammar) == rewritten_plainly(text) for text in taken)
+
+
+def test_values_that_differ_only_in_spacing_mean_the_same():
+    chance, answers = random.Random(2), Counter()
+    for text in filter(ordinary.is_ordinary, some_values(500, 2)):
+        at = chance.randint(0, len(text))
+        spaced = text[:at] + b" " + text[at:]
+        for other in (spaced, text.replace(b" ", b""), rewritten_plainly(text).text):
+            answers[same := ordinary.differ_only_in_spacing(text, other)] += text != other
+            assert not same or meaning._meaning(text) == meaning._meaning(other), (text, other)
+    assert min(answers[True], answers[False]) > 200
 
 
 def test_the_deepest_ordinary_value_is_harmless():
@@ -96,6 +113,20 @@ def some_logs(count, seed):
         for _ in range(chance.choice((0, 1, 1, 3))):
             lines.insert(chance.randint(0, len(lines)), chance.choice(STRAY_LINES))
         yield b"".join(lines), chance
+
+
+def summary(recovery):
+    skipped = [recovery.skipped_lines.has_any(number) for number in range(200)]
+    return vars(recovery) | {"table": vars(recovery.table), "skipped_lines": skipped}
+
+
+def test_kept_records_give_the_lines_and_the_recovery_that_reading_does(monkeypatch):
+    monkeypatch.setattr(everyday, "KEPT_BYTES_MAX", 50_000)
+    samples = [(path.read_bytes(), random.Random(path.name)) for path in SAMPLES.glob("*/*.log")]
+    for data, chance in [*samples, *some_logs(300, 3)]:
+        assert everyday.lines_of(data) == list(read_lines(BytesIO(data))), data
+        how = chance.random() < 0.5, chance.choice((LATEST, LATEST, release_for("24.0.24")))
+        assert summary(everyday.recover_bytes(data, *how)) == summary(recover(BytesIO(data), *how))
 
 
 def read_plainly(log, options):

@@ -13,13 +13,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from io import BytesIO
 
 from tornlog.classadlog.agreement import outcome_of
 from tornlog.classadlog.daemons.keys import meant_key
 from tornlog.classadlog.daemons.views import has_typed_keys, may_refuse, shortfall
+from tornlog.classadlog.everyday import lines_of
 from tornlog.classadlog.expression.meaning import soundness
-from tornlog.classadlog.format import BEGIN, COMMIT, SET, Flaw, Line, Record, read_lines, tidied
+from tornlog.classadlog.format import BEGIN, COMMIT, SET, Flaw, Line, Record, tidied
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.table import UNJUDGED, Ads, Table, ads_as_bytes
 from tornlog.core.case import Case
@@ -44,7 +44,7 @@ class Demand:
     @cached_property
     def lines(self) -> Sequence[Line]:
         """The whole lines. An unterminated last piece is ignored."""
-        return [line for line in read_lines(BytesIO(self.data)) if line.flaw != Flaw.UNTERMINATED]
+        return lines_of(self.data[: self.data.rfind(b"\n") + 1])
 
     @cached_property
     def first_bad(self) -> Line | None:

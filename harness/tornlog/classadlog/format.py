@@ -22,6 +22,8 @@ class Record(NamedTuple):
 
     def line(self) -> bytes:
         """A 105, and a 106 with no comment, end in a space: HTCondor needs it."""
+        if self.key and self.name and self.value:
+            return b"%d %s %s %s\n" % self
         return b"%d %s\n" % (self.opcode, b" ".join(filter(None, self[1:])))
 
 

@@ -8,12 +8,13 @@ gives up, and without one it drops the rest.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import BinaryIO, NamedTuple
 
 from tornlog.classadlog import observation
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.classadlog.expression.meaning import soundness
-from tornlog.classadlog.expression.memo import is_plain, memoised
+from tornlog.classadlog.expression.memo import is_plain, memoised, memoised_tree
 from tornlog.classadlog.expression.ordinary import is_ordinary
 from tornlog.classadlog.expression.parser import Parse, parse
 from tornlog.classadlog.expression.writer import quoted
@@ -47,13 +48,32 @@ _COMMIT = re.compile(rb"\s*([+-]?)0*(\d{1,18})(?!\d)")
 _WORD_COUNTS = {NEW_AD: 2, DESTROY_AD: 1, SET: 2, DELETE: 2, SEQUENCE: 3}
 
 
-@memoised
+@memoised_tree
 def parsed_by(text: bytes, grammar: Grammar) -> Parse | None:
     return parse(text, grammar)
 
 
-def is_taken_whole(parsed: Parse | None) -> bool:
-    return parsed is not None and (parsed.rest is None or parsed.tree.kind == "conditional")
+class Reach(Enum):
+    """How far into a value the loader's parser gets."""
+
+    WHOLE = auto()
+    CONDITIONAL = auto()
+    """To the end of a conditional, after which the loader does not mind more text."""
+    PART = auto()
+    NOTHING = auto()
+
+
+@memoised
+def reach_of(text: bytes, grammar: Grammar) -> Reach:
+    if (parsed := parsed_by(text, grammar)) is None:
+        return Reach.NOTHING
+    if parsed.rest is None:
+        return Reach.WHOLE
+    return Reach.CONDITIONAL if parsed.tree.kind == "conditional" else Reach.PART
+
+
+def is_taken_whole(text: bytes, grammar: Grammar) -> bool:
+    return reach_of(text, grammar) in (Reach.WHOLE, Reach.CONDITIONAL)
 
 
 class TypedTable(Table):
@@ -64,12 +84,16 @@ class TypedTable(Table):
         super().__init__()
 
     def new_ad(self, record: Record) -> dict[bytes, tuple[bytes, bytes]]:
-        types = {b"MyType": record.name}
+        ad = {b"mytype": (b"MyType", _type_value(record.name))}
         if self._release.reads_target_type:
-            types[b"TargetType"] = record.value
+            ad[b"targettype"] = (b"TargetType", _type_value(record.value))
         elif record.name.lower() == b"job":
-            types[b"TargetType"] = b"Machine"
-        return {n.lower(): (n, quoted(b"" if t == NO_TYPE else t)) for n, t in types.items()}
+            ad[b"targettype"] = (b"TargetType", b'"Machine"')
+        return ad
+
+
+def _type_value(word: bytes) -> bytes:
+    return quoted(b"" if word == NO_TYPE else word)
 
 
 class Taken(NamedTuple):
@@ -123,14 +147,14 @@ class Loader:
         self.stream, self.lax, self.release = stream, lax, release
         self.result = Recovery(TypedTable(release))
         self.line, self.number, self.line_offset, self.at = b"", 0, 0, 0
-        self.body_offset, self.records = 0, 0
+        self.body_offset, self.records, self.begun_at = 0, 0, 0
 
     @property
     def offset(self) -> int:
         return self.line_offset + self.at
 
     def run(self) -> Recovery:
-        result, table, begun_at = self.result, self.result.table, 0
+        result, table = self.result, self.result.table
         while self.at < len(self.line) or self._advance_to_record():
             first_line, torn = self.number, not self.line.endswith(b"\n")
             first_whole_line = first_line + (self.at > 0)
@@ -146,7 +170,7 @@ class Loader:
                 break
             self.records += 1
             if record.opcode == BEGIN and table.pending is None:
-                begun_at = first_line
+                self.begun_at = first_line
             elif record.opcode == BEGIN:
                 result.warnings[observation.NESTED_TRANSACTION] = None
             elif record.opcode == COMMIT and table.pending is None:
@@ -155,7 +179,7 @@ class Loader:
                 result.warnings[observation.LATE_SEQUENCE] = None
             table.read(record)
         if table.pending is not None:
-            result.dropped_from_line = begun_at
+            result.dropped_from_line = self.begun_at
         result.forces_rotation = result.dropped_from_line is not None
         return result
 
@@ -168,6 +192,10 @@ class Loader:
     def _advance_to_record(self) -> bool:
         """Between two records, where a subclass may take many lines at once."""
         return self._advance()
+
+    def _pass(self, lines: int, offset: int) -> None:
+        self.number += lines
+        self.line, self.at, self.line_offset = b"", 0, self.stream.seek(offset)
 
     def _take(self, quirk: Quirk, line: int | None = None) -> None:
         if all(taken.quirk is not quirk for taken in self.result.quirks):
@@ -248,21 +276,22 @@ class Loader:
         if (is_ordinary if self.release.grammar is LATEST.grammar else is_plain)(record.value):
             return record
         try:
-            parsed = parsed_by(record.value, self.release.grammar)
+            reach = reach_of(record.value, self.release.grammar)
         except BadInput as error:
             raise BadInput(f"line {self.number}: {error}") from error
-        if not is_taken_whole(parsed):
+        if reach in (Reach.PART, Reach.NOTHING):
             if not self.lax:
                 raise _Corrupt
             self.result.warnings[observation.BAD_EXPRESSION] = None
-        elif parsed and parsed.rest is not None:
+        elif reach is Reach.CONDITIONAL:
             self._take(Quirk.TEXT_AFTER_CONDITIONAL)
         elif b"/*" in record.value and soundness(record.value) == "bad":
             self._take(Quirk.OPEN_COMMENT_CLOSES_BRACKET)
         # In lax mode a value with no leading expression leaves the attribute as it was.
-        if parsed is None:
+        if reach is Reach.NOTHING:
             self.result.skipped_lines.add(self.number)
-        return record if parsed else Record(0)
+            return Record(0)
+        return record
 
     def _give_up(self, record_number: int) -> None:
         result, following = self.result, list[bytes]()

@@ -1,16 +1,17 @@
 """The model: what HTCondor's loader recovers from a log, and what it then writes back."""
 
-from io import BytesIO
 from typing import NamedTuple
 
+from tornlog.classadlog.everyday import recover_bytes
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.classadlog.expression.lexer import INTEGER_MAX, INTEGER_MIN
 from tornlog.classadlog.expression.meaning import parsed_loosely, same_meaning, soundness
 from tornlog.classadlog.expression.memo import is_plain, memoised
+from tornlog.classadlog.expression.ordinary import is_ordinary
 from tornlog.classadlog.expression.parser import Node
 from tornlog.classadlog.expression.writer import real_text, walk, written
 from tornlog.classadlog.format import NEW_AD, SET, Record
-from tornlog.classadlog.loader import NO_TYPE, Recovery, is_taken_whole, parsed_by, recover
+from tornlog.classadlog.loader import NO_TYPE, Recovery, is_taken_whole, parsed_by
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.quirks import Quirk
 from tornlog.classadlog.releases import LATEST, Release
@@ -37,7 +38,7 @@ def predict(log: bytes, mode: str, release: Release = LATEST) -> Prediction:
 
 
 def _load(log: bytes, mode: str, release: Release, again: bool) -> tuple[Load | Crash, list[Quirk]]:
-    recovery = recover(BytesIO(log), mode == "lax", release)
+    recovery = recover_bytes(log, mode == "lax", release)
     quirks = [taken.quirk for taken in recovery.quirks]
     if recovery.fatal:
         return Load(False, None, tuple(recovery.warnings), recovery.location), quirks
@@ -66,12 +67,18 @@ def state_of(recovery: Recovery, release: Release, quirks: list[Quirk]) -> Ads:
 
 @memoised
 def rewritten(value: bytes, grammar: Grammar) -> Rewritten:
+    if grammar is LATEST.grammar and is_ordinary(value) and (parsed := parsed_by(value, grammar)):
+        return Rewritten(written(parsed.tree))
+    return _rewritten_and_compared(value, grammar)
+
+
+def _rewritten_and_compared(value: bytes, grammar: Grammar) -> Rewritten:
     parsed = parsed_by(value, grammar)
     assert parsed is not None
     if parsed.tokens > HEIGHT_MAX and max(depth for _, depth in walk(parsed.tree)) > HEIGHT_MAX:
         return Rewritten(value, Quirk.STACK_OVERFLOW)
     text = written(parsed.tree)
-    if text != value and not is_taken_whole(parsed_by(text, grammar)):
+    if text != value and not is_taken_whole(text, grammar):
         return Rewritten(b"UNDEFINED", Quirk.REWRITE_BREAKS_EXPRESSION)
     source = value[: parsed.rest]
     if same_meaning(source, text):

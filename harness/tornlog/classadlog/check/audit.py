@@ -23,7 +23,7 @@ from tornlog.classadlog.format import (
     record_of,
     tidied,
 )
-from tornlog.classadlog.loader import Recovery, is_taken_whole, parsed_by
+from tornlog.classadlog.loader import Reach, Recovery, is_taken_whole, reach_of
 from tornlog.classadlog.model import rewritten
 from tornlog.classadlog.quirks import SUMMARIES, Quirk
 from tornlog.classadlog.releases import LATEST
@@ -190,7 +190,7 @@ class Audit:
         assert parsed is not None
         if not (parsed.doubtful or parsed.tokens > _TOKENS_SAFE or _FRAGILE.search(record.value)):
             return
-        if not is_taken_whole(parsed_by(record.value, LATEST.grammar)):
+        if not is_taken_whole(record.value, LATEST.grammar):
             why = "is not valid in" if parsed.doubtful else "is nested too deeply for"
             quote = wording.quoted(line.text, self._show_secrets)
             self._report(line, "error", f"bad line, as its value {why} HTCondor 25.14: {quote}")
@@ -268,5 +268,4 @@ def _is_loaded_as_written(line: Line) -> bool:
         return False
     if line.record.opcode != SET or is_ordinary(line.record.value):
         return True
-    parsed = parsed_by(line.record.value, LATEST.grammar)
-    return parsed is not None and parsed.rest is None
+    return reach_of(line.record.value, LATEST.grammar) is Reach.WHOLE

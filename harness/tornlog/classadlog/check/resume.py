@@ -50,10 +50,6 @@ class _StretchLoader(Loader):
         self.records += stretch.count
         self._pass(stretch.count, stretch.end_offset)
 
-    def _pass(self, lines: int, offset: int) -> None:
-        self.number += lines
-        self.line, self.at, self.line_offset = b"", 0, self.stream.seek(offset)
-
     def _search(self) -> Iterator[bytes]:
         """Passes over lines that cannot open with a 106, once the first few have been shown."""
         for count, piece in enumerate(self._pieces(), 1):

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from tornlog.classadlog.expression.grammar import LOOSE
-from tornlog.classadlog.expression.memo import memoised
-from tornlog.classadlog.expression.ordinary import is_ordinary
+from tornlog.classadlog.expression.memo import memoised, memoised_tree
+from tornlog.classadlog.expression.ordinary import differ_only_in_spacing, is_ordinary
 from tornlog.classadlog.expression.parser import Node, Parse, parse
 from tornlog.classadlog.expression.writer import Pieces, fields_of, flatten, separated
 
@@ -14,14 +14,17 @@ Soundness = Literal["good", "doubtful", "bad"]
 _INFINITIES = {b"inf": float("inf"), b"-inf": float("-inf")}
 
 
-@memoised
+@memoised_tree
 def parsed_loosely(text: bytes) -> Parse | None:
     return parse(text, LOOSE)
 
 
 def soundness(text: bytes) -> Soundness:
-    if is_ordinary(text):
-        return "good"
+    return "good" if is_ordinary(text) else _soundness(text)
+
+
+@memoised
+def _soundness(text: bytes) -> Soundness:
     parsed = parsed_loosely(text)
     if parsed is None or parsed.rest is not None:
         return "bad"
@@ -30,7 +33,7 @@ def soundness(text: bytes) -> Soundness:
 
 def same_meaning(one: bytes, other: bytes) -> bool:
     """Spacing, comments, spare brackets, the case of names and the order of fields do not count."""
-    return one == other or _meaning(one) == _meaning(other)
+    return one == other or differ_only_in_spacing(one, other) or _meaning(one) == _meaning(other)
 
 
 @memoised

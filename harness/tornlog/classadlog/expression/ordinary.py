@@ -50,10 +50,18 @@ def is_ordinary(text: bytes) -> bool:
     return bool(is_plain(text)) or (len(text) <= BYTES_MAX and _is_ordinary(text))
 
 
+def differ_only_in_spacing(one: bytes, other: bytes) -> bool:
+    """True only if both are ordinary and have the same tokens, as a value and its rewrite may."""
+    return is_ordinary(one) and is_ordinary(other) and _tokens(one) == _tokens(other)
+
+
+def _tokens(text: bytes) -> list[bytes]:
+    return _TOKENS(text.rstrip(b" \t\r"))
+
+
 @memoised
 def _is_ordinary(text: bytes) -> bool:
-    tokens = _TOKENS(text.rstrip(b" \t\r"))
-    return _is_sound("".join([_LETTERS.get(token) or _letter(token) for token in tokens]))
+    return _is_sound("".join([_LETTERS.get(token) or _letter(token) for token in _tokens(text)]))
 
 
 def _letter(token: bytes) -> str:
