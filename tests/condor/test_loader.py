@@ -22,7 +22,7 @@ def loaders():
         loader.close()
 
 
-def test_the_thread_gives_what_a_fork_gives(loaders):
+def test_a_jump_gives_what_a_fork_gives(loaders):
     for path in sorted(SAMPLES.glob("damaged/*.log")):
         quick, plain = (loader.load(path.read_bytes(), "strict", 60)[0] for loader in loaders)
         assert (quick.status, quick.rewritten) == (plain.status, plain.rewritten), path
@@ -31,6 +31,16 @@ def test_the_thread_gives_what_a_fork_gives(loaders):
         ]
         assert quick.status or quick.forces_rotation == plain.forces_rotation
         assert before_error[0].startswith(before_error[1]), path
+
+
+def test_a_load_sees_nothing_of_the_one_before(loaders):
+    quick, _ = loaders
+    alone = quick.load(VALID, "strict", 60)
+    long = VALID + b'103 a Y "%s"\n' % (b"y" * 9000)
+    for before in (long, long + b"105 \nZMG\n106 \n", long + b"105 \n103 a Z (\n"):
+        for mode in ("lax", "strict"):
+            assert quick.load(before, mode, 60) != alone
+            assert quick.load(VALID, "strict", 60) == alone
 
 
 def test_a_crash_costs_one_case(loaders):

@@ -40,7 +40,7 @@ def one_load(library: Library, log: Path) -> Command:
 class RealLoader:
     def __init__(self, library: Library, *, plain: bool) -> None:
         self._library = library
-        self._way = "fork" if plain else "thread"
+        self._way = "fork" if plain else "jump"
         self._worker: Worker | None = None
         self._loads = 0
 

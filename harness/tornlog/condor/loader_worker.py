@@ -1,24 +1,26 @@
-"""Runs HTCondor's own log recovery: loader_worker.py LIBRARY fork|thread REQUEST_FD ANSWER_FD
+"""Runs HTCondor's own log recovery: loader_worker.py LIBRARY fork|jump REQUEST_FD ANSWER_FD
 
 The wheel exports `LoadClassAdLog` and `WriteClassAdLogState` as C++ symbols, which ctypes can
 call. None of that is public API, so a missing symbol makes the target unavailable. HTCondor's
 `config()` is never called: no configuration is read, and no host is looked up.
 
 The loader calls `exit` on a corrupt log. The plain way to outlive that is a fork for each load.
-The quick way runs the load on a bare C thread and points HTCondor's exception hook at
-`pthread_exit`. It leaks a little, so the parent replaces this process now and then.
+The quick way runs the load on a stack of its own, and has HTCondor's exception hook jump back from
+it. That leaks a little, so the parent replaces this process now and then.
 
 This file imports the standard library alone, to start quickly.
 """
 
+import contextlib
 import ctypes
 import marshal
+import mmap
 import os
 import platform
 import struct
 import sys
 import threading
-from ctypes import addressof, byref, c_bool, c_char_p, c_long, c_ulong, c_void_p
+from ctypes import addressof, c_bool, c_char_p, c_long, c_ulong, c_void_p
 from typing import Any
 
 FRAME = struct.Struct(">Q")
@@ -35,11 +37,14 @@ _LOAD = "_Z14LoadClassAdLogPKcR20LoggableClassAdTableRK17ConstructLogEntryRmRlRb
 _WRITE = "_Z20WriteClassAdLogStateP8_IO_FILEPKcmlR20LoggableClassAdTableRK17ConstructLogEntryR"
 
 libc = ctypes.CDLL(None)
-libc.fdopen.restype = c_void_p
+libc.fdopen.restype = libc.mmap.restype = c_void_p
 
 
-def _contents(fd: int) -> bytes:
-    return os.pread(fd, os.fstat(fd).st_size, 0)
+def _taken(fd: int) -> bytes:
+    """What was written since the last time. The file is written over, to keep its pages."""
+    size = os.lseek(fd, 0, os.SEEK_CUR)
+    os.lseek(fd, 0, os.SEEK_SET)
+    return os.pread(fd, size, 0) if size else b""
 
 
 def _memory_file() -> int:
@@ -51,7 +56,7 @@ def _memory_file() -> int:
 
 
 class Loader:
-    def __init__(self, path: str, use_thread: bool) -> None:
+    def __init__(self, path: str, jumps: bool) -> None:
         self.library = library = ctypes.CDLL(path)
         kinds = [
             kind for kind in (_NEW_STRING, "Ss", "8MyString") if hasattr(library, _LOAD + kind)
@@ -78,10 +83,15 @@ class Loader:
         self._function("_Z19dprintf_config_toolPKcS0_S0_", None, 3)(b"TOOL", None, None)
         c_bool.in_dll(library, "condor_fsync_on").value = False
         # The loader may write to its file, so it only ever gets a copy in memory.
-        self.log, self.messages, self.state, self.flags = (_memory_file() for _ in range(4))
+        self.log, self.messages, self.state = (_memory_file() for _ in range(3))
+        self.state_stream = c_void_p(libc.fdopen(self.state, b"w"))
+        self.rotate = c_bool.from_buffer(mmap.mmap(-1, 1))  # A forked child shares it.
+        self.lax: bool | None = None
         self.path = ctypes.create_string_buffer(b"/proc/self/fd/%d" % self.log)
-        usable = platform.machine() == "x86_64" and hasattr(library, "_EXCEPT_Active")
-        self.thread = _MortalThread(library) if use_thread and usable else None
+        self.stack: _SideStack | None = None
+        if jumps and platform.machine() == "x86_64" and hasattr(library, "_EXCEPT_Active"):
+            with contextlib.suppress(PermissionError):  # A host may forbid new executable pages.
+                self.stack = _SideStack(library)
         os.dup2(self.messages, 2)
 
     def _function(self, symbol: str, result: Any, arguments: int) -> Any:
@@ -93,19 +103,15 @@ class Loader:
         return addressof(ctypes.c_char.in_dll(self.library, symbol))
 
     def run(self, log: bytes, lax: bool) -> Outcome:
-        for fd in (self.log, self.messages, self.state, self.flags):
-            os.ftruncate(fd, 0)
-            os.lseek(fd, 0, os.SEEK_SET)
-        with open(self.log, "wb", closefd=False) as file:
-            file.write(log)
-        self.set_parameter(b"CLASSAD_LOG_STRICT_PARSING", b"false" if lax else b"true")
-        status = self._recover() if self.thread else self._recover_in_child()
-        return (
-            status,
-            _contents(self.flags) == b"1",
-            _contents(self.messages),
-            _contents(self.state),
-        )
+        written = 0
+        while written < len(log):
+            written += os.pwrite(self.log, log[written:], written)
+        os.ftruncate(self.log, len(log))
+        if lax != self.lax:
+            self.set_parameter(b"CLASSAD_LOG_STRICT_PARSING", b"false" if lax else b"true")
+        self.lax, self.rotate.value = lax, False
+        status = self._recover() if self.stack else self._recover_in_child()
+        return status, self.rotate.value, _taken(self.messages), _taken(self.state)
 
     def _recover_in_child(self) -> int:
         if child := os.fork():
@@ -126,72 +132,78 @@ class Loader:
         self.make_string(addressof(table) + 16)
         if self.message_kind != "8MyString":
             self.make_string(message)
-        sequence, born, clean, rotate = c_ulong(), c_long(), c_bool(), c_bool()
+        sequence, born, clean = c_ulong(), c_long(), c_bool()
         arguments = [addressof(self.path), addressof(table), self.ad_maker]
-        results: list[Any] = [sequence, born, clean, rotate, message]
+        results: list[Any] = [sequence, born, clean, self.rotate, message]
         arguments += map(addressof, results)
-        if self.thread:
-            status = 0 if self.thread.returns(self.load, arguments) else EXCEPT_STATUS
+        if self.stack:
+            status = 0 if self.stack.returns(self.load, arguments) else EXCEPT_STATUS
         else:
             status = 0 if self.load(*arguments) else 1
         if status == 0:
-            stream = c_void_p(libc.fdopen(os.dup(self.state), b"w"))
+            stream = self.state_stream
             status = 0 if self.write(stream, b"state", 1, 1, table, self.ad_maker, message) else 1
-            libc.fclose(stream)
-        os.write(self.messages, b"\n" + (c_char_p(message[0]).value or b""))
-        os.write(self.flags, b"%d" % rotate.value)
-        if self.thread:
+            libc.fflush(stream)
+        if text := c_char_p(message[0]).value:
+            os.write(self.messages, b"\n" + text)
+        if self.stack:
             self.free_collection(collection)
         return status
 
 
-class _MortalThread:
-    """Calls a C function on a thread with no Python on its stack, which may therefore just end."""
+class _SideStack:
+    """Calls a C function on a stack with no Python on it, which may therefore just be left."""
 
     def __init__(self, library: ctypes.CDLL) -> None:
-        exit_thread = ctypes.cast(libc.pthread_exit, c_void_p)
-        c_void_p.in_dll(library, "_EXCEPT_Reporter").value = exit_thread.value
         self.raised = c_bool.in_dll(library, "_EXCEPT_Active")
         self.newest_file = c_void_p.in_dll(libc, "_IO_list_all")
-        libc.mmap.restype = c_void_p
-        self.stacks = [self._guarded_stack(), self._guarded_stack()]
-        self.call, self.leave = (c_void_p * 1024)(), (c_void_p * 1024)()
+        self.call, self.back = (c_void_p * 1024)(), (c_void_p * 1024)()
         libc.getcontext(self.call)
-        libc.getcontext(self.leave)
-
-    @staticmethod
-    def _guarded_stack() -> int:
-        """An overflow must be a SIGSEGV, as in a daemon, and not a write into the heap."""
+        # An overflow must be a SIGSEGV, as in a daemon, and not a write into the heap.
         guard = 1 << 20
-        start = libc.mmap(None, c_ulong(guard + STACK_BYTES), 3, 0x22, -1, c_long(0))
-        libc.mprotect(c_void_p(start), c_ulong(guard), 0)
-        return int(start) + guard
+        start = _pages(guard + STACK_BYTES)
+        _protect(start, guard, 0)
+        # Words 1, 2 and 4 of a ucontext_t: the context that follows, the stack, and its size.
+        self.call[1], self.call[2], self.call[4] = addressof(self.back), start + guard, STACK_BYTES
+        self.hook, self.jump = c_void_p.in_dll(library, "_EXCEPT_Reporter"), self._jump_back()
+
+    def _jump_back(self) -> int:
+        """A C function that calls `setcontext(back)`: mov rdi, back; mov rax, it; jmp rax."""
+        setcontext = ctypes.cast(libc.setcontext, c_void_p).value
+        code = struct.pack(
+            "<2sQ2sQ2s", b"\x48\xbf", addressof(self.back), b"\x48\xb8", setcontext, b"\xff\xe0"
+        )
+        page = _pages(mmap.PAGESIZE)
+        ctypes.memmove(page, code, len(code))
+        _protect(page, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_EXEC)
+        return page
 
     def returns(self, function: Any, arguments: list[int]) -> bool:
-        # Words 1, 2 and 4 of a ucontext_t: the context that follows, the stack, and its size.
-        self.call[1], self.call[2], self.call[4] = (
-            addressof(self.leave),
-            self.stacks[0],
-            STACK_BYTES,
-        )
-        self.leave[1], self.leave[2], self.leave[4] = None, self.stacks[1], STACK_BYTES
         libc.makecontext(self.call, function, len(arguments), *map(c_void_p, arguments))
-        libc.makecontext(self.leave, libc.pthread_exit, 1, c_void_p())
-        before, thread = self.newest_file.value, c_ulong()
-        if libc.pthread_create(byref(thread), None, libc.setcontext, self.call):
-            raise OSError("cannot start a thread")
-        libc.pthread_join(thread, None)
+        before, self.hook.value = self.newest_file.value, self.jump
+        libc.swapcontext(self.back, self.call)
+        self.hook.value = None
         if self.newest_file.value != before:
             libc.fclose(c_void_p(self.newest_file.value))
         raised, self.raised.value = self.raised.value, False
         return not raised
 
 
+def _pages(size: int) -> int:
+    access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    return int(libc.mmap(None, c_ulong(size), access, flags, -1, c_long(0)))
+
+
+def _protect(start: int, size: int, access: int) -> None:
+    if libc.mprotect(c_void_p(start), c_ulong(size), access):
+        raise PermissionError("mprotect")
+
+
 def serve(path: str, way: str, request_fd: str, answer_fd: str) -> None:
     """A request is a byte for the mode, then the log. The answer has its load and reload."""
     answer: object
     try:
-        loader, problem = Loader(path, way == "thread"), None
+        loader, problem = Loader(path, way == "jump"), None
     except (OSError, AttributeError, ValueError) as error:
         problem = str(error)
     with open(int(request_fd), "rb") as requests, open(int(answer_fd), "wb") as answers:

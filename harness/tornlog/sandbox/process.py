@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import os
-import selectors
+import select
 import signal
 import struct
 import subprocess
@@ -95,39 +95,47 @@ def _gather(
     """Read until the output is complete or the process ends, draining its standard error."""
     assert process.stderr is not None
     output, noise, deadline = bytearray(), b"", time.monotonic() + seconds
-    unsent = memoryview(sending[1] if sending else b"")
-    with selectors.PollSelector() as selector:
-        selector.register(output_fd, selectors.EVENT_READ)
-        selector.register(process.stderr.fileno(), selectors.EVENT_READ)
-        if sending:
-            selector.register(sending[0], selectors.EVENT_WRITE)
-        while (left := deadline - time.monotonic()) > 0:
-            events = selector.select(min(left, _POLL_SECONDS)) if selector.get_map() else []
-            for key, mask in events:
-                if key.events == selectors.EVENT_WRITE:
-                    try:
-                        unsent = unsent[os.write(key.fd, unsent) if mask else 0 :]
-                    except BrokenPipeError:
-                        unsent = unsent[:0]
-                    if not unsent:
-                        selector.unregister(key.fd)
-                elif not (chunk := os.read(key.fd, 1 << 16)):
-                    selector.unregister(key.fd)
-                elif key.fd == output_fd:
-                    output += chunk
-                else:
-                    noise = (noise + chunk)[-NOISE_BYTES_KEPT:]
-            if len(output) > most_bytes:
-                raise Undecided("the target's answer is far larger than its input")
-            if complete(output):
-                return bytes(output)
-            if not events:
-                # Its children may hold the pipes open, so their closing is not waited for.
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    status = process.wait(0 if selector.get_map() else left)
-                    if not (selector.get_map() and selector.select(0)):
-                        return Finished(status, bytes(output), noise)
+    watched, poll = {output_fd, process.stderr.fileno()}, select.poll()
+    for fd in watched:
+        poll.register(fd, select.POLLIN)
+    if sending and (unsent := _send(sending[0], memoryview(sending[1]))):
+        watched.add(sending[0])
+        poll.register(sending[0], select.POLLOUT)
+    while (left := deadline - time.monotonic()) > 0:
+        events = poll.poll(1000 * min(left, _POLL_SECONDS)) if watched else []
+        for fd, _ in events:
+            if sending and fd == sending[0]:
+                goes_on = bool(unsent := _send(fd, unsent))
+            elif fd == output_fd:
+                goes_on = bool(chunk := os.read(fd, 1 << 16))
+                output += chunk
+            else:
+                goes_on = bool(chunk := os.read(fd, 1 << 16))
+                noise = (noise + chunk)[-NOISE_BYTES_KEPT:]
+            if not goes_on:
+                watched.remove(fd)
+                poll.unregister(fd)
+        if len(output) > most_bytes:
+            raise Undecided("the target's answer is far larger than its input")
+        if complete(output):
+            return bytes(output)
+        if not events:
+            # Its children may hold the pipes open, so their closing is not waited for.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = process.wait(0 if watched else left)
+                if not (watched and poll.poll(0)):
+                    return Finished(status, bytes(output), noise)
     raise TimedOut(seconds)
+
+
+def _send(fd: int, data: memoryview) -> memoryview:
+    """Write what the pipe has room for. Returns what is still to be sent."""
+    try:
+        return data[os.write(fd, data) :]
+    except BlockingIOError:
+        return data
+    except BrokenPipeError:
+        return data[:0]
 
 
 def run_once(argv: Sequence[str], seconds: float, most_bytes: int, **options: Any) -> Finished:
