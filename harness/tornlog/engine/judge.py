@@ -15,6 +15,7 @@ from tornlog.core.results import Finding, Row, Tally
 from tornlog.core.rules import MODEL_AGREES, NO_CRASH, PARSERS_SURVIVE, TARGETS_AGREE, Violation
 from tornlog.core.suite import Suite
 from tornlog.core.target import Crash, Target, TargetSpec
+from tornlog.core.untraced import UntracedChoices
 from tornlog.engine.baseline import Baseline
 from tornlog.engine.own_parsers import check_raw, own_crash
 
@@ -85,6 +86,11 @@ class Trial:
     def draw(self, seed: int, index: int) -> tuple[Case, Trace]:
         choices = RandomChoices.seeded(seed, self.suite.name, index)
         return self.suite.make_case(choices, self.recipe), choices.trace
+
+    def case(self, seed: int, index: int) -> Case:
+        """The case that `draw` gives, in half the time."""
+        choices = UntracedChoices.seeded(seed, self.suite.name, index)
+        return self.suite.make_case(choices, self.recipe)
 
     def redraw(self, trace: Trace, without: frozenset[str]) -> tuple[Case, Trace]:
         choices = ReplayedChoices(trace)

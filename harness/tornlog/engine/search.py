@@ -1,6 +1,7 @@
 """Judging a row's cases in several processes. Which process takes a case changes nothing."""
 
 import contextlib
+import gc
 import itertools
 import multiprocessing
 import os
@@ -8,7 +9,7 @@ import signal
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from typing import NamedTuple, cast
@@ -20,10 +21,12 @@ from tornlog.core.results import Tally
 from tornlog.core.target import PATIENCE
 from tornlog.engine.budget import Budget
 from tornlog.engine.grouping import Witness, identify
-from tornlog.engine.judge import Judge, Judgement, Trial, own_fault
+from tornlog.engine.judge import Failure, Judge, Judgement, Trial, own_fault
 from tornlog.sandbox.process import die_with_parent
 
 REPORT_SECONDS = 0.05
+GARBAGE_OBJECTS = 50_000
+"""A case makes many objects and few cycles, so shards seldom look for those."""
 STALL_SECONDS = 3.0
 STOP_SECONDS = 5.0
 SHRINK_STEPS_EXPECTED = 300
@@ -61,11 +64,8 @@ class Harvest:
             self._keep(order, witness)
 
     def count_failure(self, trial: Trial, index: int, witness: Witness) -> None:
-        rules = [rule.name for rule in trial.suite.rules]
-        gravity = rules.index(witness.failure.rule) if witness.failure.rule in rules else -1
         self.counts[witness.id] += 1
-        case, mixed = witness.case, witness.failure.mixed
-        self._keep((mixed, len(case.faults) > 1, gravity, case.size_bytes, index), witness)
+        self._keep(_order(trial, index, witness.case, witness.failure), witness)
 
     def omit_witnessed(self, witnessed: dict[str, Order]) -> None:
         """Drop the cases that come after those already sent, and note the rest as sent."""
@@ -77,6 +77,12 @@ class Harvest:
     def _keep(self, order: Order, witness: Witness) -> None:
         if witness.id not in self.firsts or order < self.firsts[witness.id][0]:
             self.firsts[witness.id] = (order, witness)
+
+
+def _order(trial: Trial, index: int, case: Case, failure: Failure) -> Order:
+    rules = [rule.name for rule in trial.suite.rules]
+    gravity = rules.index(failure.rule) if failure.rule in rules else -1
+    return failure.mixed, len(case.faults) > 1, gravity, case.size_bytes, index
 
 
 def search(
@@ -171,11 +177,13 @@ def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) ->
     os.setpgid(0, 0)
     stop_on_sigterm()
     die_with_parent(signal.SIGTERM)
+    gc.freeze()
+    gc.set_threshold(GARBAGE_OBJECTS)
     batch, sent_at, witnessed = Harvest(), 0.0, dict[str, Order]()
     try:
         with trial.judging() as judge:
             for index in indexes:
-                try_seeded(trial, judge, seed, index, batch)
+                try_seeded(trial, judge, seed, index, batch, witnessed)
                 if batch.timeouts or time.monotonic() - sent_at > REPORT_SECONDS:
                     batch.omit_witnessed(witnessed)
                     pipe.send(batch)
@@ -189,14 +197,31 @@ def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) ->
         pipe.send(None)
 
 
-def try_seeded(trial: Trial, judge: Judge, seed: int, index: int, batch: Harvest) -> None:
+def try_seeded(
+    trial: Trial,
+    judge: Judge,
+    seed: int,
+    index: int,
+    batch: Harvest,
+    witnessed: Mapping[str, Order] | None = None,
+) -> None:
+    """A case is drawn again, with its trace, only if it may have to be shrunk."""
     try:
-        case, trace = trial.draw(seed, index)
+        case = trial.case(seed, index)
         judgement = judge(case)
     except Exception as error:
         batch.tally.count_unknown(str(own_fault(error)))
+        return
+    failure = judgement.failure
+    quirk = failure and failure.quirk
+    best = witnessed.get(quirk) if quirk and witnessed else None
+    if judgement.verdict == "pass":
+        judgement.count(case, batch.tally)
+    elif failure and quirk and best and best < _order(trial, index, case, failure):
+        judgement.count(case, batch.tally)
+        batch.counts[quirk] += 1
     else:
-        count_case(trial, judge, index, (case, trace), judgement, batch)
+        count_case(trial, judge, index, trial.draw(seed, index), judgement, batch)
 
 
 def count_case(
