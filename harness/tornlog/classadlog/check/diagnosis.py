@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from tornlog.classadlog.agreement import outcome_of
 from tornlog.classadlog.check.audit import Audit
+from tornlog.classadlog.check.daemon_answer import ask_daemon
 from tornlog.classadlog.check.resume import recover_from
 from tornlog.classadlog.check.snapshot import Snapshot
 from tornlog.classadlog.check.stretches import read_stretches
 from tornlog.classadlog.check.suspects import PROBLEMS_MAX
+from tornlog.classadlog.check.typed_keys import Impact, impact_on_schedd
 from tornlog.classadlog.loader import Recovery, recover
 from tornlog.classadlog.masking import masked_value
 from tornlog.classadlog.model import state_of
@@ -52,14 +54,18 @@ def _read(log: Snapshot, options: CheckOptions) -> tuple[Recovery, Audit]:
     lax = options.mode == "lax"
     audit = Audit(partial(recover_from, log, lax), options.show_secrets)
     recovery = audit.read(read_stretches(log.reader()), log.size)
-    if (options.state or options.targets) and not recovery.fatal:
+    if (options.state or not all(t.takes for t in options.targets)) and not recovery.fatal:
         recovery = recover(log.reader(), lax, LATEST)  # With attributes, and not just keys.
     return recovery, audit
 
 
 def _diagnose(log: Snapshot, name: str, options: CheckOptions) -> Diagnosis:
     recovery, audit = _read(log, options)
-    problems = sorted([*audit.problems, *islice(audit.suspects.problems(), PROBLEMS_MAX)])
+    impact = _impact(log, recovery, audit, options)
+    suspected = chain(
+        impact.problems if impact else (), audit.suspects.problems(impact.reach if impact else None)
+    )
+    problems = sorted([*audit.problems, *islice(suspected, PROBLEMS_MAX)])
     if not log.size:
         problems.append(Problem(1, 0, "warning", "the file is empty, so it holds no jobs or users"))
     loads = not recovery.fatal
@@ -81,6 +87,9 @@ def _diagnose(log: Snapshot, name: str, options: CheckOptions) -> Diagnosis:
         conclusions += _listed(keys, fate, audit.suspects.is_job_queue)
     if loads:
         conclusions += _listed(audit.at_risk, "at risk", audit.suspects.is_job_queue)
+    if audit.suspects.is_job_queue:
+        facts |= (impact or Impact(refuses=True)).facts()
+        conclusions += impact.conclusions() if impact else ()
     if options.state:
         ads = state_of(recovery, LATEST, []) if loads else {}
         if not options.show_secrets:
@@ -88,10 +97,23 @@ def _diagnose(log: Snapshot, name: str, options: CheckOptions) -> Diagnosis:
         facts["state"] = ads_as_text(ads)
     if options.targets:
         case = Case(NAME, {name: log.reader().read()}, {}, mode=options.mode)
-        measured = [_measure(target, case, recovery) for target in options.targets]
-        facts["targets"] = [answer for answer, _ in measured]
+        measured = [
+            ask_daemon(target, case) if target.takes else _measure(target, case, recovery)
+            for target in options.targets
+        ]
+        facts["targets"] = [answer for answer, _ in measured if answer]
         conclusions += [sentence for _, sentence in measured]
     return Diagnosis(problems, facts, conclusions)
+
+
+def _impact(
+    log: Snapshot, recovery: Recovery, audit: Audit, options: CheckOptions
+) -> Impact | None:
+    if recovery.fatal or not audit.suspects.is_job_queue:
+        return None
+    always = bool(audit.lost.records) or any(target.takes for target in options.targets)
+    lax = options.mode == "lax"
+    return impact_on_schedd(log, lax, audit.suspects, recovery, always=always)
 
 
 def _fates(recovery: Recovery, audit: Audit) -> tuple[list[bytes], list[bytes], list[bytes]]:

@@ -1,6 +1,7 @@
 """The loader's model as `check` runs it: from part of the way through, and by stretches."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
 from tornlog.classadlog.check.keys import KeyTable
@@ -8,6 +9,7 @@ from tornlog.classadlog.check.snapshot import Snapshot
 from tornlog.classadlog.check.stretches import Stretch, read_stretches
 from tornlog.classadlog.loader import FOLLOWING_LINES, Loader, Recovery
 from tornlog.classadlog.releases import LATEST
+from tornlog.classadlog.table import Table
 
 SEARCH_BYTES = 1 << 13
 """Under `PIECE_BYTES`, so that no line in so many bytes is read in pieces."""
@@ -19,15 +21,15 @@ def recover_from(
 ) -> Recovery:
     """Each line before this one was one sound record. They made these ads, and are committed."""
     table = KeyTable(keys)
-    recovery = _StretchLoader(log, lax, number, offset, table).run()
+    recovery = _KeyLoader(log, lax, number, offset, table).run()
     table.roll_back()
     return recovery
 
 
-class _StretchLoader(Loader):
-    def __init__(self, log: Snapshot, lax: bool, number: int, offset: int, table: KeyTable) -> None:
+class StretchLoader(Loader, ABC):
+    def __init__(self, log: Snapshot, lax: bool, number: int, offset: int, table: Table) -> None:
         super().__init__(log.reader(offset), lax, LATEST)
-        self.result.table = self._table = table
+        self.result.table = table
         self.number = self.records = number - 1
         self.line_offset = offset
         self._ahead = read_stretches(log.reader(offset), number)
@@ -36,17 +38,18 @@ class _StretchLoader(Loader):
     def _advance_to_record(self) -> bool:
         while self._next is not None and self._next.number <= self.number + 1:
             piece = self._next
-            here = (self.number + 1, self._table.pending is not None)
+            here = (self.number + 1, self.result.table.pending is not None)
             if isinstance(piece, Stretch) and (piece.number, piece.in_transaction) == here:
                 self._take_stretch(piece)
             self._next = next(self._ahead, None)
         return self._advance()
 
+    @abstractmethod
+    def _apply(self, stretch: Stretch) -> None:
+        """Make its changes to the table, and commit them unless it leaves a transaction open."""
+
     def _take_stretch(self, stretch: Stretch) -> None:
-        for _, key, exists in stretch.changes():
-            self._table.change(key, exists)
-        if not stretch.leaves_open:
-            self._table.commit()
+        self._apply(stretch)
         self.records += stretch.count
         self._pass(stretch.count, stretch.end_offset)
 
@@ -59,3 +62,13 @@ class _StretchLoader(Loader):
                 found = _NO_COMMITS.match(self.stream.read(SEARCH_BYTES))
                 passed = found[0] if found else b""
                 self._pass(passed.count(b"\n"), start + len(passed))
+
+
+class _KeyLoader(StretchLoader):
+    def _apply(self, stretch: Stretch) -> None:
+        table = self.result.table
+        assert isinstance(table, KeyTable)
+        for _, key, exists in stretch.changes():
+            table.change(key, exists)
+        if not stretch.leaves_open:
+            table.commit()

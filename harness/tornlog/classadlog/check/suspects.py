@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator
-from functools import cache
-from itertools import chain
+from collections.abc import Callable, Container, Iterator
+from functools import cache, cached_property
+from itertools import chain, islice
 
 from tornlog.classadlog.check.keys import KeyTable
+from tornlog.classadlog.check.needs import Needs
 from tornlog.classadlog.check.stretches import Stretch
 from tornlog.classadlog.check.usual_names import USUAL_NAMES
+from tornlog.classadlog.daemons.keys import described, job_id, written_id
 from tornlog.classadlog.format import NEW_AD, Line
 from tornlog.core.checking import Problem
 from tornlog.core.text import counted, shown
@@ -23,6 +25,14 @@ _SLIP_LENGTHS = range(4, 65)
 """Shorter names are one slip from too many others."""
 COMMON_USES = 20
 RARE_USES = 2
+
+Reach = Callable[[str, bytes], str]
+"""Says which jobs a `key` or a `name` hits."""
+
+
+def _is_job_key(key: bytes) -> bool:
+    """Ten digits may be more than a job id can hold."""
+    return bool(JOB_KEY.fullmatch(key)) and (len(key) < 12 or b"-" in key or bool(written_id(key)))
 
 
 def _shown_word(word: bytes) -> str:
@@ -65,6 +75,7 @@ class Suspects:
     """Takes the records of a log in order, and reports each odd key or name once."""
 
     def __init__(self) -> None:
+        self.needs = Needs()
         self._made: Counter[bool] = Counter()
         self._odd_keys: dict[bytes, Line] = {}
         self._orphans: dict[bytes, Line] = {}
@@ -79,6 +90,7 @@ class Suspects:
     def see(self, line: Line, has_ad: bool) -> None:
         assert line.record is not None
         opcode, key, name, _ = line.record
+        self.needs.see(line)
         if opcode == NEW_AD:
             if self._makes_odd_key(key):
                 self._odd_keys[key] = line
@@ -102,8 +114,9 @@ class Suspects:
             table.change(key, exists)
             start = index + 1
         self._see_uses(stretch, start, stretch.count, ads)
-        index = 0
-        for name, uses in Counter(stretch.names).items():
+        index, counts = 0, Counter(stretch.names)
+        self.needs.see_stretch(stretch, changes, counts)
+        for name, uses in counts.items():
             if name and self._is_new_name(name, uses):
                 index = stretch.names.index(name, index)
                 self._names[name.lower()] = stretch.line(index)
@@ -116,7 +129,7 @@ class Suspects:
 
     def _makes_odd_key(self, key: bytes) -> bool:
         """This and the next two count a use, and say whether its line is one to keep."""
-        is_job_key = bool(JOB_KEY.fullmatch(key))
+        is_job_key = _is_job_key(key)
         self._made[is_job_key] += 1
         if is_job_key or key in self._odd_keys or len(self._odd_keys) >= PROBLEMS_MAX:
             return False
@@ -134,33 +147,57 @@ class Suspects:
         self._name_uses[lower] += uses
         return lower not in self._names
 
-    def problems(self) -> Iterator[Problem]:
-        for line, message in chain(self._key_warnings(), self._name_warnings()):
+    def strange_keys(self) -> dict[bytes, bytes]:
+        """Those that no schedd writes, each with the lower-case name in its first record."""
+        lines = self._odd_keys | self._orphans
+        return {
+            key: line.record.name.lower()
+            for key, line in lines.items()
+            if line.record and not _is_job_key(key)
+        }
+
+    @cached_property
+    def strange_names(self) -> dict[bytes, str]:
+        """What is wrong with each, by lower-case name. Ask once the whole log has been seen."""
+        return dict(islice(self._name_flaws(), PROBLEMS_MAX))
+
+    def problems(self, reach: Reach | None = None) -> Iterator[Problem]:
+        for line, message in chain(self._key_warnings(reach), self._name_warnings(reach)):
             yield Problem(line.number, line.offset, "warning", message)
 
-    def _key_warnings(self) -> Iterator[tuple[Line, str]]:
-        no_job_id = "is no job id; a schedd may take it for another job or a whole cluster"
+    def _key_warnings(self, reach: Reach | None) -> Iterator[tuple[Line, str]]:
+        def no_job_id(key: bytes) -> str:
+            hits = f", and it {reach('key', key)}" if reach else ""
+            return f"is no job id; a schedd takes it for {described(job_id(key))}{hits}"
+
         if self.is_job_queue:
             for key, line in self._odd_keys.items():
-                yield line, f"the key {_shown_word(key)} {no_job_id}"
+                yield line, f"the key {_shown_word(key)} {no_job_id(key)}"
         for key, line in self._orphans.items():
             records = counted(self._orphan_uses[key], "record")
             message = (
                 f"the key {_shown_word(key)} belongs to no ad, so the loader ignores {records}"
             )
-            odd = self.is_job_queue and not JOB_KEY.fullmatch(key)
-            yield line, f"{message}. It {no_job_id}" if odd else message
+            odd = self.is_job_queue and not _is_job_key(key)
+            yield line, f"{message}. It {no_job_id(key)}" if odd else message
 
-    def _name_warnings(self) -> Iterator[tuple[Line, str]]:
+    def _name_warnings(self, reach: Reach | None) -> Iterator[tuple[Line, str]]:
+        for lower, flaw in self.strange_names.items():
+            yield self._names[lower], f"{flaw}. It {reach('name', lower)}" if reach else flaw
+
+    def _name_flaws(self) -> Iterator[tuple[bytes, str]]:
         usual, usual_index = _usual()
         spelt = {lower: line.record.name for lower, line in self._names.items() if line.record}
         common = [spelt[n] for n, uses in self._name_uses.items() if uses >= COMMON_USES]
         common_index = _index([name for name in common if len(name) in _SLIP_LENGTHS])
-        for lower, line in self._names.items():
+        for lower in self._names:
             if not _IDENTIFIER.fullmatch(lower):
-                yield line, f"the name {_shown_word(spelt[lower])} is not an attribute name"
+                yield lower, f"the name {_shown_word(spelt[lower])} is not an attribute name"
             elif lower not in usual and len(lower) in _SLIP_LENGTHS:
                 indexes = [usual_index, common_index][: 1 + (self._name_uses[lower] <= RARE_USES)]
                 near = {n for i in indexes for s in _shortenings(lower) for n in i.get(s, ())}
                 if meant := sorted(name for name in near if _is_slip(lower, name.lower())):
-                    yield line, f"the name {shown(spelt[lower])} is one slip from {shown(meant[0])}"
+                    yield (
+                        lower,
+                        f"the name {shown(spelt[lower])} is one slip from {shown(meant[0])}",
+                    )

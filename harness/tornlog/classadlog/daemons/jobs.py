@@ -9,6 +9,7 @@ from tornlog.classadlog.table import Ads
 
 NEEDED_NAMES = ("ClusterId", "Owner", "ProcId", "JobUniverse")
 """A job without one of these cannot be run. The schedd tests them in this order."""
+NO_CLUSTER = "cluster ad"
 _UNIVERSES = range(1, 14)
 IDLE, _REMOVED, _COMPLETED, HELD = 1, 3, 4, 5
 _SPOOLING_INPUT = 16
@@ -27,7 +28,7 @@ class Job(NamedTuple):
     def lack(self) -> str | Unsure | None:
         """The first needed attribute that is missing or wrong. None for a whole job."""
         if not self.has_cluster:
-            return "cluster ad"
+            return NO_CLUSTER
         cluster, proc, universe = (
             integer_of(self.values.get(name)) for name in (b"clusterid", b"procid", b"jobuniverse")
         )
@@ -40,6 +41,10 @@ class Job(NamedTuple):
             if value is not UNSURE and not is_right:
                 return name
         return UNSURE if UNSURE in found else None
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in NEEDED_NAMES if name.lower().encode() not in self.values]
 
     @property
     def status(self) -> int | Unsure | None:

@@ -1,10 +1,14 @@
 """A job queue's keys. The schedd reads every key as a job id, and never finds one invalid."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from tornlog.core.text import counted
+
 HEADER = b"0.0"
+JOBS_NAMED = 12
 _LEADING = re.compile(rb"(?:([+-]?)(?=\d)0*(\d*))?(?:(\.)(?:(-?)(?=\d)0*(\d*))?)?")
 _WELL_FORMED = re.compile(rb"0*\d{1,9}\.-?0*\d{1,9}")
 _LONG_MAX = 2**63 - 1
@@ -70,3 +74,18 @@ def written_id(key: bytes) -> JobId | None:
     """The id of a key that is just as the schedd would write it."""
     id = job_id(key)
     return id if id.key == key else None
+
+
+def described(id: JobId) -> str:
+    if id.is_cluster:
+        return f"cluster {id.cluster}'s ad"
+    if id.key == HEADER:
+        return "the header"
+    return f"{'job' if id.is_job else 'user record' if id.is_user else 'the ad'} {id.key.decode()}"
+
+
+def listed(ids: Iterable[JobId], which: str = "") -> str:
+    """`2 jobs: 1.0, 1.1`."""
+    jobs = sorted(ids)
+    names = [id.key.decode() for id in jobs[:JOBS_NAMED]] + ["..."] * (len(jobs) > JOBS_NAMED)
+    return f"{counted(len(jobs), 'job')}{which and ' ' + which}: {', '.join(names)}"

@@ -10,6 +10,8 @@ from tornlog.classadlog.releases import Release
 class QueueTable(TypedTable):
     def __init__(self, release: Release) -> None:
         self.quirks: dict[Quirk, None] = {}
+        self.freed: set[bytes] = set()
+        """The user records that were made twice."""
         super().__init__(release)
 
     def apply(self, record: Record) -> None:
@@ -19,10 +21,7 @@ class QueueTable(TypedTable):
         key, is_new = id.key, record.opcode == NEW_AD
         if is_new and id.is_user and key in self.ads:
             self.quirks[Quirk.FREES_USER_RECORD] = None
+            self.freed.add(key)
         if key != record.key and key != meant_key(record.key) and is_new != (key in self.ads):
-            self.aliased(record, key)
+            self.quirks[Quirk.KEY_ALIASING] = None
         super().apply(record if key == record.key else record._replace(key=key))
-
-    def aliased(self, record: Record, key: bytes) -> None:
-        """A record with no job id for a key is about to make or change the ad with this one."""
-        self.quirks[Quirk.KEY_ALIASING] = None

@@ -1,0 +1,92 @@
+"""A cheap watch, during the first pass, for ads that a schedd may not take as they are.
+
+It sees names and hardly any values, and may suspect a sound ad. `typed_keys` then looks properly.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Collection
+from functools import partial
+from itertools import compress
+
+from tornlog.classadlog.check.stretches import Stretch
+from tornlog.classadlog.daemons.keys import HEADER
+from tornlog.classadlog.format import DESTROY_AD, NEW_AD, SET, Line
+
+NEXT_CLUSTER = b"nextclusternum"
+_BITS = {b"clusterid": 1, b"owner": 2, b"jobuniverse": 4, b"procid": 8, NEXT_CLUSTER: 0}
+WATCHED_NAMES = frozenset(_BITS)
+_OF_A_CLUSTER, _OF_A_JOB = 7, 8
+_OPCODE_LESS_DIGIT = NEW_AD - ord("1")
+_JOB = re.compile(rb"([1-9]\d{0,9})\.\d+")
+_RECENT_ADS = 4096
+
+
+class Needs:
+    """It does not know of transactions, so it keeps its last steps in case they are rolled back."""
+
+    def __init__(self) -> None:
+        self._lacks: dict[bytes, int] = {}
+        """What each ad has yet to be given."""
+        self._cleared: deque[tuple[int, bytes]] = deque(maxlen=_RECENT_ADS)
+        self._users: set[bytes] = set()
+        self._made_twice: set[bytes] = set()
+        self._counters: deque[tuple[int, Callable[[], Line]]] = deque(maxlen=2)
+        """The lines that set the header's next cluster number."""
+
+    def see(self, line: Line) -> None:
+        assert line.record is not None
+        opcode, key, name, _ = line.record
+        if opcode <= DESTROY_AD:
+            self._see(line.number, opcode, key, 0)
+        elif bit := _BITS.get(name.lower()):
+            self._see(line.number, opcode, key, bit)
+        elif key == HEADER and name.lower() == NEXT_CLUSTER:
+            self._counters.append((line.number, lambda: line))
+
+    def see_stretch(
+        self, stretch: Stretch, changes: list[tuple[int, bytes, bool]], names: Collection[bytes]
+    ) -> None:
+        """`names` are those in the stretch, once each."""
+        bits = {name: _BITS[name.lower()] for name in names if name and name.lower() in _BITS}
+        keys, opcodes, first = stretch.keys, stretch.opcodes, stretch.number
+        events, counters = [(index, key, 0) for index, key, _ in changes], []
+        for index in compress(range(stretch.count), map(bits.__contains__, stretch.names)):
+            if bit := bits[stretch.names[index]]:
+                events.append((index, keys[index], bit))
+            elif keys[index] == HEADER:
+                counters.append(index)
+        for index, key, bit in sorted(events):
+            self._see(first + index, opcodes[index] + _OPCODE_LESS_DIGIT, key, bit)
+        self._counters += [(first + i, partial(stretch.line, i)) for i in counters[-2:]]
+
+    def _see(self, number: int, opcode: int, key: bytes, bit: int) -> None:
+        lacks = self._lacks
+        if opcode == NEW_AD:
+            if key.startswith(b"0."):
+                (self._made_twice if key in self._users else self._users).add(key)
+            elif key[0] in b"0123456789":
+                lacks[key] = _OF_A_CLUSTER if key.endswith(b".-1") else _OF_A_JOB
+        elif opcode > SET:
+            lacks[key] = lacks.get(key, 0) | bit
+        elif key not in lacks:
+            if opcode == DESTROY_AD:
+                self._users.discard(key)
+        elif opcode == SET and (left := lacks[key] & ~bit):
+            lacks[key] = left
+        else:
+            del lacks[key]
+            self._cleared.append((number, key))
+
+    def doubtful(self, keys: Collection[bytes], dropped_from_line: float) -> set[bytes]:
+        """Of the ads that were recovered, those to look at. A cluster's ad that is not is one."""
+        undone = (key for number, key in self._cleared if number >= dropped_from_line)
+        doubts = {key for key in (*self._lacks, *undone) if key in keys} | self._made_twice
+        clusters = {job[1] for job in map(_JOB.fullmatch, keys) if job}
+        doubts.update(key for number in clusters if (key := b"0%s.-1" % number) not in keys)
+        if clusters and self._counters:
+            records = [get().record for number, get in self._counters if number < dropped_from_line]
+            value = records[-1].value if records and records[-1] else b""
+            if not value.isdigit() or len(value) > 9 or int(value) <= max(map(int, clusters)):
+                doubts.add(HEADER)
+        return doubts
