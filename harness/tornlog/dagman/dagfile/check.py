@@ -1,69 +1,61 @@
 """`tornlog check` for DAGs and rescue files: what is wrong, and what a resubmit would run."""
 
+import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 from tornlog.core.case import Case
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
+from tornlog.core.collector import collector_paused
 from tornlog.core.errors import BadInput, Undecided
 from tornlog.core.target import Crash
-from tornlog.core.text import counted, shown, split_lines
+from tornlog.core.text import counted, shown
 from tornlog.dagman.dagfile import sources
 from tornlog.dagman.dagfile.flaws import Flaw
-from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
-from tornlog.dagman.dagfile.generate.cases import SUITE_NAME
 from tornlog.dagman.dagfile.graph import Graph
+from tornlog.dagman.dagfile.likeness import dag_likeness, rescue_likeness
+from tornlog.dagman.dagfile.limits import TooLarge
 from tornlog.dagman.dagfile.masking import masked_message
 from tornlog.dagman.dagfile.meaning import listed
-from tornlog.dagman.dagfile.model import fatal_flaws
-from tornlog.dagman.dagfile.reading import Reading, read_dag
+from tornlog.dagman.dagfile.reading import SUITE_NAME, Reading, read_dag
 from tornlog.dagman.dagfile.rescue_file import RescueFile, parse_rescue
-from tornlog.dagman.dagfile.syntax import parse_dag
 
 NAMES_SHOWN = 10
-_HEADERS = (b"# Rescue DAG file", b"# Rescue DAG version", b"# Nodes premarked DONE")
 
 
-def _keywords(head: bytes) -> tuple[list[str], int]:
-    """Of each command, well-formed or not, and how many lines are no command."""
-    text = head.replace(b"\0", b"").replace(b"\r", b"\n").removeprefix(b"\xef\xbb\xbf")
-    commands, flaws = parse_dag(text)
-    keywords = [each.keyword for each in commands] + [f.keyword for f in flaws if f.keyword]
-    return keywords, sum(flaw.cause == "no-command" for flaw in flaws)
+def _read(dag: Path, rescue: str | None = None, *, connect: bool = True) -> Reading:
+    return read_dag(dag.name, sources.loader_for(dag), rescue, connect=connect, fast=True)
 
 
-def _dag_likeness(head: bytes) -> float:
-    keywords, others = _keywords(head)
-    share = len(keywords) / (len(keywords) + others or 1)
-    return 0.8 * max(share, 0.4 if share > 0.1 and NODE_KEYWORDS & set(keywords) else 0)
+def _placed(flaws: Iterable[Flaw], files: Mapping[str, bytes]) -> Iterator[tuple[Flaw, int]]:
+    """Each with the offset of its line."""
+    for file, group in groupby(sorted(flaws, key=lambda flaw: flaw[1:3]), lambda flaw: flaw.file):
+        lines, number, offset = io.BytesIO(files[file]), 1, 0
+        for flaw in group:
+            offset += sum(map(len, islice(lines, flaw.line - number)))
+            number = flaw.line
+            yield flaw, offset
 
 
-def _rescue_likeness(head: bytes) -> float:
-    if any(header in head[:4096] for header in _HEADERS):
-        return 0.95
-    keywords, others = _keywords(head)
-    partial = keywords and set(keywords) <= {"DONE", "RETRY"}
-    return 0.9 * len(keywords) / (len(keywords) + others) if partial else 0
+def _unlisted(count: int) -> list[str]:
+    return [f"{counted(count, 'more problem')} not listed."] if count else []
 
 
 def _problems(
     flaws: Iterable[Flaw], files: Mapping[str, bytes], main: str, options: CheckOptions
 ) -> list[Problem]:
-    starts: dict[str, list[int]] = {}
     problems = []
-    for kind, file, line, _, _, message in flaws:
-        if file not in starts:
-            starts[file] = [0, *accumulate(map(len, split_lines(files[file])))]
+    for (kind, file, line, _, _, message), offset in _placed(flaws, files):
         if kind.severity != "error" and kind.dagman == "refuses":
             message += " (DAGMan refuses this, though condor_dag_checker does not)"
         if file != main:
             message = f"in {shown(file)}: {message}"
         if not options.show_secrets:
-            message = masked_message(message, files[file], starts[file][line - 1])
-        problems.append(Problem(line, starts[file][line - 1], kind.severity, message))
+            message = masked_message(message, files[file], offset)
+        problems.append(Problem(line, offset, kind.severity, message))
     return sorted(problems)
 
 
@@ -72,7 +64,7 @@ def _to_run(graph: Graph) -> list[str]:
 
 
 def _outlook(reading: Reading, subject: str) -> str:
-    if fatal := fatal_flaws(reading):
+    if fatal := reading.fatal_flaws:
         verb = "crash on" if fatal[0].kind.dagman == "crashes" else "refuse"
         return (
             f"{subject} would run nothing: DAGMan 25.7 would {verb}"
@@ -86,27 +78,27 @@ def _outlook(reading: Reading, subject: str) -> str:
 
 
 def _rerun(reading: Reading) -> dict[str, list[str]]:
-    return {"rerun": [] if fatal_flaws(reading) else _to_run(reading.graph)}
+    return {"rerun": [] if reading.fatal_flaws else _to_run(reading.graph)}
 
 
 def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
-    load = sources.loader_for(path)
-    reading = read_dag(path.name, load)
+    reading = _read(path)
     problems = _problems(reading.flaws, reading.files, path.name, options)
     graph = reading.graph
     # `edges` is counted as condor_dag_checker counts it, as if there were no CONNECT lines.
-    plain = read_dag(path.name, load, connect=False).graph if graph.connected else graph
-    facts: dict[str, Any] = {"nodes": len(graph.nodes), "edges": plain.edge_count}
-    size = f"{counted(len(graph.nodes), 'node')}, {counted(plain.edge_count, 'edge')}"
+    edges = (_read(path, connect=False).graph if graph.connected else graph).edge_count
+    facts: dict[str, Any] = {"nodes": len(graph.nodes), "edges": edges}
+    size = f"{counted(len(graph.nodes), 'node')}, {counted(edges, 'edge')}"
     if graph.connected:
         facts["edges_with_connect"] = graph.edge_count
-        size += f" ({graph.edge_count:,} with CONNECT)"
+        size += f" ({facts['edges_with_connect']:,} with CONNECT)"
     if not graph.nodes:
         problems.append(Problem(1, 0, "warning", "the DAG has no nodes"))
-    said = [f"{size}."]
+    said = [f"{size}.", *_unlisted(reading.unlisted.total())]
     if rescue := sources.newest_rescue(path):
+        del reading, graph
         try:
-            reading = read_dag(path.name, load, rescue.name)
+            reading = _read(path, rescue.name)
             said.append(_outlook(reading, f"With {shown(rescue.name)}, a resubmit"))
             facts |= _rerun(reading)
             data = reading.files[rescue.name]
@@ -124,7 +116,7 @@ def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
 
 
 def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
-    data = path.read_bytes()
+    _, data = sources.loader_for(path)(path.name)
     rescue, dag = parse_rescue(data, path.name), sources.dag_of(path)
     facts: dict[str, Any] = {"done": len(rescue.done)}
     version = re.search(rb"(?m)^# Rescue DAG version: .*\((full|partial)\)", data[:4096])
@@ -140,13 +132,15 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
         then = "but DAGMan would refuse it" if refused else "and a resubmit runs all others"
         said = [
             f"It marks {counted(len(rescue.done), 'node')} as done, {then}."
-            " Its DAG is not beside it, so the names are not checked."
+            " Its DAG is not beside it, so the names are not checked.",
+            *_unlisted(rescue.unlisted),
         ]
     else:
-        reading = read_dag(dag.name, sources.loader_for(dag), path.name)
+        reading = _read(dag, path.name)
         flaws = [flaw for flaw in reading.flaws if flaw.file == path.name]
         facts |= _rerun(reading)
         said = [_outlook(reading, f"With this file, a resubmit of {shown(dag.name)}")]
+        said += _unlisted(reading.unlisted[path.name])
         newest = sources.newest_rescue(dag)
         if newest is None or path.suffix == ".old":
             said.append("But a resubmit takes only files named .rescue001 to .rescue100.")
@@ -180,8 +174,7 @@ def _signs_of_loss(data: bytes, rescue: RescueFile, graph: Graph) -> Iterator[Pr
         yield Problem(*end, "warning", "the last line has no newline, so it may have been cut")
     if both := set(rescue.failed) & set(rescue.done):
         yield Problem(1, 0, "warning", f"marked done, yet the header says failed: {listed(both)}")
-    waiting = (graph.children[name] for name in graph.children if name not in graph.done)
-    if early := {child for children in waiting for child in children & graph.rescued_done}:
+    if early := graph.children_of(graph.nodes.keys() - graph.done) & graph.rescued_done:
         message = f"marked done though a parent is not, and will not run again: {listed(early)}"
         yield Problem(1, 0, "warning", message)
 
@@ -213,7 +206,29 @@ def _ask_targets(
             )
 
 
-DAG_FORMAT = FileFormat("dag", SUITE_NAME, _dag_likeness, _diagnose_dag)
+_Diagnose = Callable[[Path, CheckOptions], Diagnosis]
+
+
+def _within_limits(diagnose: _Diagnose) -> _Diagnose:
+    def guarded(path: Path, options: CheckOptions) -> Diagnosis:
+        try:
+            with collector_paused():
+                return diagnose(path, options)
+        except TooLarge as error:
+            raise error.about(path) from None
+        except MemoryError:
+            pass
+        # Outside the handler, whose traceback holds on to all that was read.
+        raise BadInput(f"{path}: there is not enough memory to check it")
+
+    return guarded
+
+
+DAG_FORMAT = FileFormat("dag", SUITE_NAME, dag_likeness, _within_limits(_diagnose_dag))
 RESCUE_FORMAT = FileFormat(
-    "rescue", SUITE_NAME, _rescue_likeness, _diagnose_rescue, sources.RESCUE_NAME.pattern
+    "rescue",
+    SUITE_NAME,
+    rescue_likeness,
+    _within_limits(_diagnose_rescue),
+    sources.RESCUE_NAME.pattern,
 )

@@ -1,8 +1,13 @@
 """What can be wrong with a DAG, seen three ways: by the language, by DAGMan and by `check`."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from tornlog.core.checking import Severity
+
+FLAWS_MAX = 10_000
+"""Of one kind in one file."""
 
 
 class Kind(NamedTuple):
@@ -63,3 +68,28 @@ class Flaw(NamedTuple):
     cause: str
     """A few fixed words, such as `cycle`."""
     message: str
+
+
+class Flaws:
+    """In the order in which they were found, and each once. Past `FLAWS_MAX` they are counted."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Flaw, None] = {}
+        self._counts: dict[tuple[Kind, str], int] = {}
+        self.unlisted: Counter[str] = Counter()
+        """By file."""
+
+    def __iter__(self) -> Iterator[Flaw]:
+        return iter(self._kept)
+
+    def add(self, flaw: Flaw) -> None:
+        if flaw not in self._kept:
+            if (count := self._counts.get(flaw[:2], 0)) < FLAWS_MAX:
+                self._kept[flaw], self._counts[flaw[:2]] = None, count + 1
+            else:
+                self.unlisted[flaw.file] += 1
+
+    def merge(self, others: "Flaws") -> None:
+        for flaw in others:
+            self.add(flaw)
+        self.unlisted.update(others.unlisted)

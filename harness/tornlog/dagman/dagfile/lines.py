@@ -1,10 +1,11 @@
 """From bytes to the lines and words of the DAG language, split as DAGMan 25 splits them."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 
-from tornlog.core.text import split_lines, to_text
-from tornlog.dagman.dagfile import flaws
+from tornlog.core.text import to_text
+from tornlog.dagman.dagfile import flaws, limits
 from tornlog.dagman.dagfile.flaws import Kind
 
 Note = Callable[[Kind, int, str, str], None]
@@ -13,6 +14,9 @@ Note = Callable[[Kind, int, str, str], None]
 BLANKS = " \t\r\n\v\f"
 _READ_BYTES = 1023
 """DAGMan reads a line in pieces of this size, and a NUL ends only the piece that it is in."""
+_RETURNS_ALONE = "its lines end in carriage returns alone, so DAGMan reads it as one line"
+_RETURN_INSIDE = "releases differ on a carriage return inside a line, which never ends it"
+_ODD_BACKSLASH = "releases differ on a backslash that follows no blank or precedes a comment"
 
 _QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 _TEXT = rf"""(?:[^ \t"']++|{_QUOTED})++(?![^ \t])"""
@@ -21,58 +25,82 @@ _PAIR = re.compile(rf"""[ \t]*+([^ \t"'=]*+)[ \t]*+=[ \t]*+({_TEXT})""")
 _NOT_PLAIN = re.compile(r"[^\t !#-&(-~]").search
 
 
-def _physical(data: bytes, note: Note) -> Iterator[tuple[int, str]]:
-    if b"\0" not in data:
-        yield from enumerate(to_text(data).split("\n"), 1)
-        return
-    held, first = b"", 0
-    for number, line in enumerate(split_lines(data), 1):
-        first = first or number
-        if count := line.count(b"\0"):
-            message = f"{count:,} NUL bytes: DAGMan loses text here and says nothing"
-            note(flaws.NUL, number, "nul", message)
-        pieces = (line[at : at + _READ_BYTES] for at in range(0, len(line), _READ_BYTES))
-        held += b"".join(piece.partition(b"\0")[0] for piece in pieces)
-        if held.endswith(b"\n"):
-            yield first, to_text(held)
-            held, first = b"", 0
-    if held:
-        yield first, to_text(held)
+class Text:
+    """One file's lines, from the top."""
 
+    def __init__(self, data: bytes, file: str, note: Note, first_line: int = 1) -> None:
+        self._data, self._file, self._note = data, file, note
+        self._stream = io.BytesIO(data)
+        self._has_returns_alone = b"\n" not in data and b"\r" in data
+        self.number = first_line - 1
+        """Of the last line that was read."""
+        self.lines = self._meaningful()
+        """Each line that is neither blank nor a comment, trimmed, with its number."""
 
-def meaningful_lines(data: bytes, note: Note) -> Iterator[tuple[int, str]]:
-    """Each line that is neither blank nor a comment, trimmed, with its number."""
-    if b"\r" in data and b"\n" not in data:
-        message = "its lines end in carriage returns alone, so DAGMan reads it as one line"
-        note(flaws.SUSPECT, 1, "carriage-return", message)
-    for number, raw in _physical(data, note):
-        line = raw.strip(BLANKS)
-        if len(line) != len(raw) and line != raw.strip(" \t\r\n"):
-            note(flaws.UNUSUAL, number, "blank", "a form feed or vertical tab is taken for a blank")
-        if line.startswith("//"):
-            note(flaws.UNUSUAL, number, "comment", "older releases take no `//` comments")
-        elif line and line[0] != "#":
-            if "\r" in line:
-                message = "releases differ on a carriage return inside a line, which never ends it"
-                note(flaws.SUSPECT, number, "carriage-return", message)
-            yield number, line.replace("\r", " ")
+    @property
+    def offset(self) -> int:
+        return self._stream.tell()
 
+    def skip_to(self, offset: int) -> None:
+        self.number += self._data.count(b"\n", self.offset, offset)
+        self._stream.seek(offset)
 
-def continued(number: int, line: str, rest: Iterator[tuple[int, str]], note: Note) -> str:
-    """A line that ends in a backslash, with those that follow. Empty if the file ends first."""
-    parts, last = [], number
-    while line.endswith("\\"):
-        parts.append(line[:-1].rstrip(BLANKS))
-        following = next(rest, None)
-        if following is None:
-            message = "the file ends after a backslash: DAGMan 25 drops this command silently"
-            note(flaws.SUSPECT, number, "continuation", message)
-            return ""
-        if line[-2:-1] not in (" ", "\t") or following[0] != last + 1:
-            message = "releases differ on a backslash that follows no blank or precedes a comment"
-            note(flaws.UNUSUAL, last, "continuation", message)
-        last, line = following
-    return " ".join([*parts, line]).strip(BLANKS)
+    def _too_long(self, number: int) -> limits.TooLarge:
+        excess = f"the line has over {limits.LINE_BYTES_MAX:,} bytes"
+        cause = f"; {_RETURNS_ALONE}" * self._has_returns_alone
+        return limits.TooLarge(self._file, number, excess + cause)
+
+    def _past_nuls(self, line: bytes) -> bytes:
+        """What DAGMan keeps of a line with a NUL, and of those that it then joins to it."""
+        held = bytearray()
+        while line:
+            if count := line.count(b"\0"):
+                message = f"{count:,} NUL bytes: DAGMan loses text here and says nothing"
+                self._note(flaws.NUL, self.number, "nul", message)
+            for at in range(0, len(line), _READ_BYTES):
+                held += line[at : at + _READ_BYTES].partition(b"\0")[0]
+            line = b"" if held.endswith(b"\n") else self._stream.readline()
+            self.number += bool(line)
+        return bytes(held)
+
+    def _meaningful(self) -> Iterator[tuple[int, str]]:
+        note = self._note
+        if self._has_returns_alone:
+            note(flaws.SUSPECT, 1, "carriage-return", _RETURNS_ALONE)
+        for data in self._stream:
+            number = self.number = self.number + 1
+            if 0 in data:
+                data = self._past_nuls(data)
+            if len(data) > limits.LINE_BYTES_MAX:
+                raise self._too_long(number)
+            raw = to_text(data).strip(" \t\r\n")
+            line = raw.strip(BLANKS)
+            if len(line) != len(raw):
+                message = "a form feed or vertical tab is taken for a blank"
+                note(flaws.UNUSUAL, number, "blank", message)
+            if line.startswith("//"):
+                note(flaws.UNUSUAL, number, "comment", "older releases take no `//` comments")
+            elif line and line[0] != "#":
+                if "\r" in line:
+                    note(flaws.SUSPECT, number, "carriage-return", _RETURN_INSIDE)
+                yield number, line.replace("\r", " ")
+
+    def continued(self, number: int, line: str) -> str:
+        """A line that ends in a backslash, and those that follow. Empty if the file ends first."""
+        parts, last, length = [], number, len(line)
+        while line.endswith("\\"):
+            parts.append(line[:-1].rstrip(BLANKS))
+            following = next(self.lines, None)
+            if following is None:
+                message = "the file ends after a backslash: DAGMan 25 drops this command silently"
+                self._note(flaws.SUSPECT, number, "continuation", message)
+                return ""
+            if line[-2:-1] not in (" ", "\t") or following[0] != last + 1:
+                self._note(flaws.UNUSUAL, last, "continuation", _ODD_BACKSLASH)
+            last, line = following
+            if (length := length + len(line)) > limits.LINE_BYTES_MAX:
+                raise self._too_long(number)
+        return " ".join([*parts, line]).strip(BLANKS)
 
 
 def words_of(line: str, most: int = -1) -> tuple[list[str], str]:

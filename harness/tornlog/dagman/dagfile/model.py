@@ -15,7 +15,6 @@ from tornlog.dagman.dagfile.meaning import (
     truth_of,
     without_services,
 )
-from tornlog.dagman.dagfile.reading import Reading
 from tornlog.dagman.dagfile.rules import MODELLED, reading_of
 
 
@@ -25,13 +24,9 @@ def _ending(flaw: Flaw) -> DagRead | Crash:
     return DagRead(f"{flaw.file}, line {flaw.line}: {flaw.message}", release=MODELLED)
 
 
-def fatal_flaws(reading: Reading) -> list[Flaw]:
-    return [flaw for flaw in reading.flaws if flaw.kind.dagman != "accepts"]
-
-
 def predict(case: Case) -> DagRead | Crash:
     reading = reading_of(case)
-    fatal = fatal_flaws(reading)
+    fatal = reading.fatal_flaws
     if fatal:
         return _ending(fatal[0])
     truth = truth_of(reading.graph)
@@ -44,7 +39,7 @@ def predict(case: Case) -> DagRead | Crash:
 def explain(case: Case, seen: DagRead | Crash, target: Target[DagRead]) -> Explanation:
     """Of several fatal flaws, DAGMan may meet any first."""
     reading, declared = reading_of(case), release_of(target.version)[:2] == MODELLED
-    fatal = fatal_flaws(reading)
+    fatal = reading.fatal_flaws
     met = [flaw for flaw in fatal if not _differs(_ending(flaw), seen)]
     taken = met if fatal else reading.flaws
     quirks = tuple(dict.fromkeys(flaw.kind.quirk for flaw in taken if flaw.kind.quirk))

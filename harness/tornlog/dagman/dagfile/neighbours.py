@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from tornlog.dagman.dagfile.limits import TooLarge
 from tornlog.dagman.dagfile.reading import read_dag
 from tornlog.dagman.dagfile.sources import loader_for
 
@@ -18,7 +19,7 @@ def files_read_with(dag: Path) -> set[str]:
         places.add(place)
         return place, data
 
-    with contextlib.suppress(OSError):
-        if re.search(rb"(?i)include|splice", dag.read_bytes()):
-            read_dag(dag.name, noted)
+    with contextlib.suppress(OSError, TooLarge):
+        if re.search(rb"(?i)include|splice", load(dag.name)[1]):
+            read_dag(dag.name, noted, fast=True)
     return places - {os.path.realpath(dag)}

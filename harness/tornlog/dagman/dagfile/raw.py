@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from tornlog.core.checking import FileFormat
 from tornlog.core.raw import RawFormat
-from tornlog.dagman.dagfile.generate.cases import DAG_NAME
 from tornlog.dagman.dagfile.meaning import DagRead
+from tornlog.dagman.dagfile.reading import DAG_NAME
 
 _PATH_MARKS = re.compile(rb"[/~$|`]|(?<![A-Za-z0-9])\.|\.(?![A-Za-z0-9])")
 _INCLUDE_OF_A_PROGRAM = re.compile(rb"(?i)(include[^:]*):")

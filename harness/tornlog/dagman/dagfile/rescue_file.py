@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tornlog.core.text import to_bytes, to_text
-from tornlog.dagman.dagfile.flaws import Flaw
+from tornlog.dagman.dagfile.flaws import Flaw, Flaws
 from tornlog.dagman.dagfile.forms import NODE_KEYWORDS, number_in
-from tornlog.dagman.dagfile.syntax import Command, parse_dag, write_dag
+from tornlog.dagman.dagfile.syntax import Command, Parser, write_dag
 
 _COUNT = r"^# {}: (\d{{1,12}})\s*$"
 _FAILED = re.compile(rb"^# Nodes that failed: \d+\r?\n#   (.*)<ENDLIST>", re.MULTILINE)
@@ -25,6 +25,8 @@ class RescueFile:
     full: bool = False
     flaws: Sequence[Flaw] = ()
     """Of its text alone. Whether its nodes exist depends on the DAG."""
+    unlisted: int = 0
+    """How many more flaws it has."""
 
 
 def marks_done(command: Command) -> bool:
@@ -36,9 +38,9 @@ def marks_done(command: Command) -> bool:
 
 
 def parse_rescue(data: bytes, file: str = "") -> RescueFile:
-    commands, found = parse_dag(data, file)
+    found = Flaws()
     done, retries, full = dict[str, None](), {}, False
-    for command in commands:
+    for command in Parser(data, file, found.add).commands():
         keyword, words = command.keyword, command.words
         full = full or keyword in NODE_KEYWORDS
         if keyword == "DONE" or (keyword in NODE_KEYWORDS and marks_done(command)):
@@ -53,7 +55,8 @@ def parse_rescue(data: bytes, file: str = "") -> RescueFile:
         total=_count(data, "Total number of Nodes"),
         premarked=_count(data, "Nodes premarked DONE"),
         full=full,
-        flaws=found,
+        flaws=list(found),
+        unlisted=found.unlisted.total(),
     )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tornlog.core.text import shown
-from tornlog.dagman.dagfile import flaws
-from tornlog.dagman.dagfile.flaws import Flaw, Kind
+from tornlog.dagman.dagfile import flaws, limits
+from tornlog.dagman.dagfile.flaws import Flaw, Flaws, Kind
 from tornlog.dagman.dagfile.forms import ALL_NODES, number_in
 from tornlog.dagman.dagfile.graph import ORDINARY, Graph
 from tornlog.dagman.dagfile.lines import unquoted
@@ -29,7 +29,7 @@ _ONE_NODE = (*_UNCHECKED, "DONE")
 @dataclass
 class Scope:
     graph: Graph
-    found: list[Flaw]
+    found: Flaws
     prefix: str = ""
     in_rescue: bool = False
     config: str | None = None
@@ -38,12 +38,14 @@ class Scope:
     _own: dict[str, str] = field(default_factory=dict)
     """The names that commands may use, with the full name of each."""
     _splices: dict[str, "Scope"] = field(default_factory=dict)
+    _unended: list[str] = field(default_factory=list)
     _ended: set[str] = field(default_factory=set)
     _kinds: set[str] = field(default_factory=set)
     _first: Sequence[str] = ()
     _last: Sequence[str] = ()
     _once_ends: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
     """The nodes that were first, and last, when an INCLUDE ended."""
+    _members_recorded: int = 0
     _pins: dict[tuple[str, int], list[str]] = field(default_factory=dict)
     _done_by_command: set[str] = field(default_factory=set)
     _unresolved: list[tuple[str, Command]] = field(default_factory=list)
@@ -51,7 +53,34 @@ class Scope:
 
     def note(self, kind: Kind, file: str, command: Command, cause: str, message: str) -> None:
         keyword = command.keyword
-        self.found.append(Flaw(kind, file, command.line, keyword, cause, f"{keyword}: {message}"))
+        self.found.add(Flaw(kind, file, command.line, keyword, cause, f"{keyword}: {message}"))
+
+    def _mention(self, file: str, command: Command, count: int) -> None:
+        self.graph.mentions += count
+        if self.graph.mentions > limits.MENTIONS_MAX:
+            excess = f"splices and {ALL_NODES} stand for over {limits.MENTIONS_MAX:,} nodes in all"
+            raise limits.TooLarge(file, command.line, excess)
+
+    def add_ordinary(self, names: Sequence[str], keywords: Sequence[str]) -> bool:
+        """For the fast path: all of these nodes, or none if a name is taken."""
+        own = {name: self.prefix + name for name in names}
+        is_free = self._own.keys().isdisjoint(names) and self._splices.keys().isdisjoint(own.keys())
+        if not is_free or len(own) < len(names):
+            return False
+        self._own |= own
+        self.graph.nodes.update(zip(own.values(), keywords, strict=True))
+        self.members += own.values()
+        return True
+
+    def ordinary(self, names: Sequence[str]) -> list[str]:
+        """For the fast path: full names. Raises `KeyError` if a command might draw a remark."""
+        nodes = list(map(self._own.__getitem__, names))
+        for odd in (self.graph.special, self._done_by_command):
+            if odd and not odd.isdisjoint(nodes):
+                raise KeyError
+        if self._splices and not self._splices.keys().isdisjoint(names):
+            raise KeyError
+        return nodes
 
     def is_free(self, file: str, command: Command, name: str) -> bool:
         if name in self._own or name in self._splices:
@@ -69,6 +98,8 @@ class Scope:
         name = self._own[words[0]] = self.prefix + words[0]
         self.graph.nodes[name] = keyword
         self.members.append(name)
+        if keyword in _SPECIAL:
+            self.graph.special.add(name)
         if keyword not in ("SUBDAG", "FINAL") and unquoted(words[1]).endswith(".condor.sub"):
             message = "a nested DAG needs SUBDAG EXTERNAL"
             self.note(flaws.DISPUTED_UNCHECKED, file, command, "nested", message)
@@ -104,27 +135,30 @@ class Scope:
 
     def close_splice(self, name: str, inner: "Scope") -> None:
         inner.close()
-        inner._first, inner._last = inner._present_ends()
+        inner._first, inner._last = inner._ends_among(inner.members)
         self._splices[name] = inner
+        self._unended.append(name)
         self.members += inner.members
         self._done_by_command |= inner._done_by_command
 
-    def _present_ends(self) -> tuple[list[str], list[str]]:
-        linkable = [each for each in self.members if self.graph.nodes[each] != "SERVICE"]
-        first = [each for each in linkable if each not in self.graph.has_parent]
-        return first, [each for each in linkable if each not in self.graph.children]
+    def _ends_among(self, members: Sequence[str]) -> tuple[list[str], list[str]]:
+        linkable = [each for each in members if self.graph.nodes[each] != "SERVICE"]
+        return self.graph.without_parent(linkable), self.graph.without_child(linkable)
 
     def end_include(self) -> None:
         self._end_splices()
         if self.prefix:
-            for recorded, ends in zip(self._once_ends, self._present_ends(), strict=True):
+            # A node that was no end at an earlier INCLUDE cannot have become one.
+            new, self._members_recorded = self.members[self._members_recorded :], len(self.members)
+            for recorded, ends in zip(self._once_ends, self._ends_among(new), strict=True):
                 recorded.update(ends)
 
     def _end_splices(self) -> None:
         """At the end of any file, even an included one, DAGMan merges the splices' nodes in."""
-        for name in self._splices.keys() - self._ended:
+        for name in self._unended:
             self._own |= {each[len(self.prefix) :]: each for each in self._splices[name].members}
             self._ended.add(name)
+        self._unended = []
 
     def close(self) -> None:
         """Settle the commands that named something unknown, now that every name is there."""
@@ -185,7 +219,7 @@ class Scope:
                     self.note(flaws.STALE_ENDS, file, command, "stale-ends", message)
 
     def _stale_ends(self, names: Sequence[str], last: bool) -> set[str]:
-        splices = (self._splices[name] for name in names if name in self._splices)
+        splices = (self._splices[name] for name in {*names} if name in self._splices)
         return {node for splice in splices for node in splice._once_ends[last]}
 
     def _ends(self, file: str, command: Command, names: Sequence[str], last: bool) -> list[str]:
@@ -194,7 +228,9 @@ class Scope:
             if name in self._own:
                 ends.append(self._own[name])
             elif splice := self._splice(file, command, name):
-                ends += splice._last if last else splice._first
+                nodes = splice._last if last else splice._first
+                self._mention(file, command, len(nodes) + len(splice._once_ends[last]))
+                ends += nodes
                 if not splice._first:
                     self.note(flaws.UNUSUAL, file, command, "empty", "the splice has no nodes")
         kinds = self.graph.nodes
@@ -241,6 +277,7 @@ class Scope:
             if self._ended:
                 message = f"here {ALL_NODES} also reaches into splices"
                 self.note(flaws.LIFTED_SPLICE, file, command, "ended-splice", message)
+            self._mention(file, command, len(self._own))
             for node in (first, *nodes):
                 self._set(file, command, node)
 
@@ -271,9 +308,11 @@ class Scope:
             message = "the PIN_OUT and PIN_IN numbers must match, and count up from 1"
             self.note(flaws.UNCHECKED, file, command, "pins", message)
             return
+        pinned = sum(map(len, [*outs.values(), *ins.values()]))
+        self._mention(file, command, pinned + len(sink._first))
         for pin, nodes in outs.items():
             self.graph.link(nodes, ins[pin], (file, command.line))
         self.graph.connected = True
-        if not self.graph.has_parent.issuperset(sink._first):
+        if self.graph.without_parent(sink._first):
             message = "a first node of the second splice has no PIN_IN"
             self.note(flaws.UNCHECKED, file, command, "pins", message)

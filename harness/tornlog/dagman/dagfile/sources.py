@@ -7,18 +7,11 @@ from pathlib import Path
 
 from tornlog.core.errors import BadInput
 from tornlog.core.text import shown, split_lines
+from tornlog.dagman.dagfile.files import Load, disk_loader, referred_path
 from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
-from tornlog.dagman.dagfile.generate.cases import DAG_NAME
 from tornlog.dagman.dagfile.masking import masked
 from tornlog.dagman.dagfile.meaning import truth_of
-from tornlog.dagman.dagfile.reading import (
-    RESCUE_SUFFIX,
-    Load,
-    disk_loader,
-    read_dag,
-    read_files,
-    referred_path,
-)
+from tornlog.dagman.dagfile.reading import DAG_NAME, RESCUE_SUFFIX, read_dag, read_files
 from tornlog.dagman.dagfile.syntax import Command, parse_dag, write_dag
 
 _EMPTY_CONFIG = "empty.conf"

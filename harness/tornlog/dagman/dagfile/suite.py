@@ -7,10 +7,11 @@ from tornlog.dagman.dagfile.flaws import QUIRKS
 from tornlog.dagman.dagfile.generate import cases
 from tornlog.dagman.dagfile.meaning import DagRead
 from tornlog.dagman.dagfile.raw import RAW
+from tornlog.dagman.dagfile.reading import SUITE_NAME
 from tornlog.dagman.dagfile.rules import RULES
 
 SUITE: Suite[DagRead] = Suite(
-    name=cases.SUITE_NAME,
+    name=SUITE_NAME,
     faults=tuple(faults.KINDS),
     features=cases.FEATURES,
     generate=cases.generate,

@@ -1,18 +1,21 @@
 """The commands of the DAG language: one file's parser, and its writer."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from tornlog.core.text import shown, to_bytes
 from tornlog.dagman.dagfile import flaws
 from tornlog.dagman.dagfile.flaws import Flaw, Kind
 from tornlog.dagman.dagfile.forms import FORMS, NODE_KEYWORDS, RESERVED, Mismatch, match_form
-from tornlog.dagman.dagfile.lines import continued, meaningful_lines, pairs_of, words_of
+from tornlog.dagman.dagfile.lines import Text, pairs_of, words_of
 
 _SPELLINGS = {keyword.replace("-", "_"): keyword for keyword in FORMS}
 _ODD = re.compile(r"""["'\v\f]""").search
 _SCRIPT_OPTIONS = ("DEFER", "DEBUG")
+
+Report = Callable[[Flaw], None]
 
 
 class Command(NamedTuple):
@@ -43,37 +46,41 @@ def write_dag(commands: Iterable[Command]) -> bytes:
 
 def parse_dag(data: bytes, file: str = "") -> tuple[list[Command], list[Flaw]]:
     """The well-formed commands of one file, and its flaws. No other file is read."""
-    parser = _Parser(data, file)
-    return list(parser.commands()), parser.flaws
+    found: list[Flaw] = []
+    return list(Parser(data, file, found.append).commands()), found
 
 
-class _Parser:
-    def __init__(self, data: bytes, file: str) -> None:
-        self.flaws: list[Flaw] = []
-        self._file = file
-        self._lines = meaningful_lines(data, self._note_text)
+class Parser:
+    def __init__(self, data: bytes, file: str, report: Report, first_line: int = 1) -> None:
+        self._file, self._report = file, report
+        self.text = Text(data, file, self._note_text, first_line)
 
     def _note_text(self, kind: Kind, line: int, cause: str, message: str) -> None:
-        self.flaws.append(Flaw(kind, self._file, line, "", cause, message))
+        self._report(Flaw(kind, self._file, line, "", cause, message))
 
     def _note(self, kind: Kind, line: int, keyword: str, cause: str, message: str) -> None:
-        self.flaws.append(Flaw(kind, self._file, line, keyword, cause, f"{keyword}: {message}"))
+        self._report(Flaw(kind, self._file, line, keyword, cause, f"{keyword}: {message}"))
 
     def commands(self) -> Iterator[Command]:
-        for number, line in self._lines:
-            if line[-1] == "\\":
-                line = continued(number, line, self._lines, self._note_text)
-                if not line:
-                    continue
-            words, rest = words_of(line)
-            first = words[0] if words else line.split(" ")[0]
-            keyword = first if first in FORMS and words else self._keyword(first, words, number)
-            if not keyword:
-                continue
-            try:
-                yield self._command(keyword, words[1:], rest, line, number)
-            except Mismatch as error:
-                self._note(error.kind, number, keyword, "syntax", str(error))
+        return filter(None, self.each_line())
+
+    def each_line(self) -> Iterator[Command | None]:
+        """None for a line that makes no command."""
+        return starmap(self._line, self.text.lines)
+
+    def _line(self, number: int, line: str) -> Command | None:
+        if line[-1] == "\\" and not (line := self.text.continued(number, line)):
+            return None
+        words, rest = words_of(line)
+        first = words[0] if words else line.split(" ")[0]
+        keyword = first if first in FORMS and words else self._keyword(first, words, number)
+        if not keyword:
+            return None
+        try:
+            return self._command(keyword, words[1:], rest, line, number)
+        except Mismatch as error:
+            self._note(error.kind, number, keyword, "syntax", str(error))
+            return None
 
     def _keyword(self, first: str, words: Sequence[str], number: int) -> str | None:
         upper = first.upper() if first.isascii() and words else ""
@@ -129,7 +136,7 @@ class _Parser:
         closer, body = _closer(opener), list[str]()
         if closer == "@":
             raise Mismatch("`@=` needs a tag, to end the description with")
-        for _, line in self._lines:
+        for _, line in self.text.lines:
             if line == closer or line.startswith(f"{closer} "):
                 return body, line.partition(" ")[2]
             body.append(line)

@@ -12,12 +12,10 @@ from tornlog.dagman.dagfile.generate import commands, parts, spelling
 from tornlog.dagman.dagfile.generate.spelling import Entry, Text, plain_text, spelt_text
 from tornlog.dagman.dagfile.graph import Graph
 from tornlog.dagman.dagfile.meaning import truth_of
-from tornlog.dagman.dagfile.reading import RESCUE_SUFFIX, read_files
+from tornlog.dagman.dagfile.reading import DAG_NAME, RESCUE_SUFFIX, SUITE_NAME, read_files
 from tornlog.dagman.dagfile.rescue_file import RescueFile, rescue_header
 from tornlog.dagman.dagfile.syntax import Command
 
-SUITE_NAME = "dag-file"
-DAG_NAME = "x.dag"
 FEATURES = (
     *spelling.FEATURES,
     *commands.NAME_FEATURES,
