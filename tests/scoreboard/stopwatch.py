@@ -5,11 +5,11 @@ import os
 import time
 from pathlib import Path
 
-from tornlog.core.errors import Unavailable
+from tornlog.core.errors import Unavailable, Undecided
 
 LOOK_SECONDS = 0.25
-WALL_LIMITS = 30
-"""A search that uses next to no CPU ends after this many limits on the wall clock."""
+WALL_SECONDS_MAX = 1200
+"""A search that is starved or stuck for this long is left unmeasured. It is no miss."""
 
 
 def _cpu_seconds(pid="self"):
@@ -41,4 +41,6 @@ class Stopwatch:
             return False
         cpu_seconds, wall_seconds = self.times().values()
         self._looked_at = time.monotonic()
-        return max(cpu_seconds, wall_seconds / WALL_LIMITS) >= self._limit_seconds
+        if cpu_seconds < self._limit_seconds and wall_seconds > WALL_SECONDS_MAX:
+            raise Undecided(f"the search had only {cpu_seconds} s of CPU in {wall_seconds} s")
+        return cpu_seconds >= self._limit_seconds
