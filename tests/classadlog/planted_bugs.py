@@ -1,13 +1,7 @@
-"""Copies of the reference reader, each with one realistic bug.
+"""Copies of the reference reader, each with one realistic bug."""
 
-To time how long each takes to catch: python -m tests.classadlog.planted_bugs
-"""
-
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
-
-import tornlog
 
 REFERENCE = Path(__file__).with_name("reference_reader.py")
 RETURN = '    return {"ads": {key'
@@ -156,22 +150,3 @@ def reader_of(bug=None, mode="strict"):
     namespace = {}
     exec(source_of(bug, mode), namespace)
     return namespace["read"]
-
-
-def is_caught(bug, seconds):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "reader.py").write_text(source_of(bug, bug.mode))
-        targets = [f"python:{folder}/reader.py:read"]
-        report = tornlog.run(targets=targets, mode=bug.mode, seconds=seconds, out=folder)
-    return bool(report["findings"])
-
-
-def main():
-    """Each try is a whole run with a new seed. It prints the shortest that caught the bug."""
-    for name, bug in BUGS.items():
-        seconds = next((seconds for seconds in (1, 3, 10) if is_caught(bug, seconds)), None)
-        print(f"{name:32} {f'caught by a run of {seconds} s' if seconds else 'MISSED'}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
