@@ -3,11 +3,12 @@ BIN := .venv/bin
 FUZZ_SEED ?= 1
 # More than the cores, since many tests sleep on real daemons. 0 runs them in pytest's own process.
 WORKERS ?= 4
+NIGHT ?= 8h
 LOCK := requirements-dev.lock
 BENCH := $(BIN)/pytest benchmarks -q --benchmark-columns=min,median,max,rounds
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --editable '.[dev]'
 
-.PHONY: run test bench bench-baseline peers scoreboard lint install lock
+.PHONY: run test nightly bench bench-baseline peers scoreboard lint install lock
 
 # Pass options like this: make run ARGS="--time 60s --no-baseline"
 run: install
@@ -15,6 +16,11 @@ run: install
 
 test: install lint
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile --fuzz --fuzz-seed $(FUZZ_SEED) $(ARGS)
+
+# The gate runs whatever the campaign finds, and either can fail the night. See docs/campaigns.md.
+nightly: peers
+	$(BIN)/tornlog campaign --time $(NIGHT) $(ARGS); status=$$?; \
+	  $(BENCH) $(BENCH_ARGS) && exit $$status
 
 # The regression gate. docs/benchmarks.md explains it.
 bench: peers
