@@ -69,7 +69,7 @@ def campaign(
     known = baseline_of(baseline, no_baseline)
     specs = specs_of(target or (), python, seconds_of("--timeout", timeout))
     modes = {"mode": mode, "dialect": dialect}
-    with progress_bar() as show:
+    with progress_bar(first_line_seconds=3) as show:
         report = command.campaign(
             Selection(suites or (), specs, fault or (), sources or (), modes),
             seconds=seconds_of("--time", time),

@@ -71,13 +71,18 @@ def run_trials(
             if budget.interrupted:
                 break
             now = time.monotonic()
-            share = trial.usual_seconds / sum(later.usual_seconds for later in trials[done:])
-            budget.deadline = now + (deadline - now) * share
+            budget.deadline = now + share_seconds(trials[done:], deadline - now)
             harvest, shelf = Harvest(), Shelf(report, folder)
             report.rows.append(row := trial.row(harvest.tally))
             processes = jobs or min(_cores(), 16) * trial.subject.target.jobs_per_core
             _run_job(Job(trial, row, harvest, budget, processes, shelf, watch), searcher)
     report.interrupted = budget.interrupted
+
+
+def share_seconds(waiting: Sequence[Trial], seconds: float) -> float:
+    """The first row's time. Slow rows get more until each has its usual time; the rest is equal."""
+    own, usual = waiting[0].usual_seconds, sum(trial.usual_seconds for trial in waiting)
+    return own * seconds / usual if seconds < usual else own + (seconds - usual) / len(waiting)
 
 
 def _cores() -> int:

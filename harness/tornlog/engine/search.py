@@ -31,6 +31,7 @@ STALL_SECONDS = 3.0
 STOP_SECONDS = 5.0
 SHRINK_STEPS_EXPECTED = 300
 SHRINK_SHARE_MAX = 0.35
+SHRINK_SECONDS_MAX = 600.0
 CONFIRM_SECONDS = 0.15
 CONFIRM_SHARE_MAX = 0.4
 
@@ -135,7 +136,8 @@ def reserve_seconds(harvest: Harvest, case_seconds: float, allowed_seconds: floa
     repeating = timeouts[min(timeouts)].limit_seconds * (PATIENCE + 1) if timeouts else 0
     if repeating > allowed_seconds:
         repeating = 0
-    return min(shrinking, allowed_seconds * SHRINK_SHARE_MAX) + confirming + repeating
+    shrinking = min(shrinking, allowed_seconds * SHRINK_SHARE_MAX, SHRINK_SECONDS_MAX)
+    return shrinking + confirming + repeating
 
 
 @contextlib.contextmanager
@@ -170,7 +172,16 @@ def stop_on_sigterm() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         sys.exit()
 
+    def stop_again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exit that is raised in a fork hook or a finalizer."""
+        if not isinstance(lost.exc_value, SystemExit):
+            sys.__unraisablehook__(lost)
+            return
+        signal.signal(signal.SIGALRM, stop)
+        signal.setitimer(signal.ITIMER_REAL, REPORT_SECONDS)
+
     signal.signal(signal.SIGTERM, stop)
+    sys.unraisablehook = stop_again
 
 
 def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) -> None:

@@ -13,7 +13,9 @@ LOG_SECONDS = 15.0
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[Row, int, str, float], None]]:
+def progress_bar(
+    first_line_seconds: float = LOG_SECONDS,
+) -> Iterator[Callable[[Row, int, str, float], None]]:
     """Yields a function of the row, its findings so far, what it is doing, and the share done."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -31,7 +33,7 @@ def progress_bar() -> Iterator[Callable[[Row, int, str, float], None]]:
         redirect_stderr=False,
     )
     task = bar.add_task("starting", total=1)
-    shown_at = time.monotonic()
+    shown_at = time.monotonic() - (0 if live else LOG_SECONDS - first_line_seconds)
 
     def show(row: Row, findings: int, doing: str, share: float) -> None:
         nonlocal shown_at

@@ -56,4 +56,5 @@ def gone_sentence(gone: Gone) -> str:
 
 
 def effort_sentence(row: Row) -> str:
-    return ", ".join(f"{name} {value:,.10g}" for name, value in row.tally.effort.items())
+    effort = row.tally.effort.items()
+    return ", ".join(f"{name.replace('_', ' ')} {value:,.10g}" for name, value in effort)

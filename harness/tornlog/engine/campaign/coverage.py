@@ -44,6 +44,10 @@ def failure_point(id: str) -> int:
     return COUNTERS + _hashed(id)
 
 
+def is_failure(points: Collection[int]) -> bool:
+    return any(point >= COUNTERS for point in points)
+
+
 def count_branches(points: Collection[int]) -> int:
     """Whichever kind of case reached them."""
     return len({point % _RAW for point in points if point < COUNTERS and point % _RAW < _OUTCOMES})

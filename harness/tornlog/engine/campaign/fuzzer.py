@@ -27,6 +27,8 @@ MEASURING_SHARE = 0.5
 SMALLER = 0.9
 """An input is reported for a point that is already reached only if it is this much smaller."""
 MEMORY_MB_MAX = 2048
+TIMEOUT_SECONDS = 86_400
+"""Targets have limits of their own. atheris takes 0 to mean one second, not none."""
 _TOO_LARGE = b"-"
 """Stands for a bred case that is too large for libFuzzer's buffer."""
 
@@ -80,7 +82,8 @@ class Fuzzer:
             "max_len": 2 * BYTES_MAX,
             "rss_limit_mb": MEMORY_MB_MAX,
             "artifact_prefix": f"{folder}/",
-            **dict.fromkeys(("timeout", "verbosity", "reload", "handle_int", "handle_term"), 0),
+            "timeout": TIMEOUT_SECONDS,
+            **dict.fromkeys(("verbosity", "reload", "handle_int", "handle_term"), 0),
         }
         self._atheris.Setup(
             ["shard", *(f"-{name}={value}" for name, value in flags.items()), f"{folder}/corpus"],
