@@ -55,6 +55,28 @@ def test_the_printed_seed_repeats_the_cases_and_another_does_not(project):
     assert project("--fuzz", "--fuzz-cases", "15", "--fuzz-seed", "0")[1] != cases
 
 
+MACHINE = """
+import pytest
+from hypothesis import settings
+from tornlog_strategies import JobQueueMachine
+
+class Recorded(JobQueueMachine):
+    def teardown(self):
+        with open("cases", "a") as file:
+            print(self._steps, file=file)
+
+TestQueue = pytest.mark.fuzz(Recorded.TestCase)
+TestQueue.settings = settings(stateful_step_count=4)
+"""
+
+
+def test_the_seed_repeats_a_state_machines_steps(project, tmp_path):
+    (tmp_path / "test_reader.py").write_text(MACHINE)
+    done, steps = project("--fuzz", "--fuzz-cases", "3", "--fuzz-seed", "1")
+    assert (done.returncode, b"submit" in steps) == (0, True)
+    assert project("--fuzz", "--fuzz-cases", "3", "--fuzz-seed", "1")[1] == steps
+
+
 def test_a_bug_fails_the_test_and_its_finding_replays(project, tmp_path):
     done, _ = project("--fuzz", "--fuzz-seed", "1", bug="commits-the-open-transaction")
     assert done.returncode == 1

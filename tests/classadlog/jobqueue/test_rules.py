@@ -61,6 +61,20 @@ def test_every_rule_applies_to_a_correct_queue_that_passes():
     assert {rule.name for rule in SUITE.rules} < set(judgement.applied)
 
 
+def test_a_queue_may_keep_autocluster_ids_out_of_its_ads():
+    def discreet(queue):
+        class Discreet(queue):
+            def listing(self, grouped_by=""):
+                return replace(super().listing(grouped_by), autocluster_ids={})
+
+        return Discreet
+
+    steps = (submit(count=3), NEGOTIATE, QUERY, remove(proc=0))
+    assert judged(discreet(planted_bugs.Correct), *steps).verdict == "pass"
+    wrong = discreet(planted_bugs.AutoclusterKeepsRemovedJobs)
+    assert judged(wrong, *steps).failure.rule == "removed-is-gone"
+
+
 def test_the_model_breaks_no_rule_except_by_its_quirks():
     trial = trial_of("job-queue", need("job-queue", "model"), faults=("disk-full",))
     assert first_failure(trial, 100) is None

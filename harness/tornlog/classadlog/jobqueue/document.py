@@ -1,6 +1,7 @@
 """A script as a case, with the file that says in words what happens."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from tornlog.classadlog.jobqueue.script import (
     SUITE_NAME,
@@ -17,6 +18,7 @@ from tornlog.core.text import counted
 
 FILE = "steps.txt"
 
+_IMPLIES = "all that was acknowledged is kept, and the rest lands wholly or not at all"
 _CALLS = {
     Call.READ: "read {} of the log",
     Call.APPEND: "write {} to the log",
@@ -39,8 +41,12 @@ def case_of(
         lines.append("with SCHEDD_QUERY_WORKERS = 0")
     if not script.settings.keeps_backup:
         lines.append("with MAX_JOB_QUEUE_LOG_ROTATIONS = 0")
-    files = {FILE: "".join(f"{line}\n" for line in lines).encode()}
-    placed = tuple(Fault(name, FILE, i + 1, place=script.steps[i].action) for name, i in faults)
+    pieces = [f"{line}\n".encode() for line in lines]
+    files, starts = {FILE: b"".join(pieces)}, [0, *accumulate(map(len, pieces))]
+    placed = tuple(
+        Fault(name, FILE, i + 1, starts[i], len(pieces[i]), script.steps[i].action, _IMPLIES)
+        for name, i in faults
+    )
     return Case(SUITE_NAME, files, truth_of(script), placed, features=features, anchors=anchors)
 
 

@@ -117,10 +117,9 @@ def damage(choices: Choices, clean: Case, recipe: Recipe) -> Case:
     anchors = clean.anchors or map(spread_anchor, range(len(script.steps)))
     slots = list(map(_Slot, script.steps, anchors))
     weights = {name: kind.weight for name, kind in KINDS.items()}
-    drawn = list(draw_faults(choices, weights, recipe))
-    if not recipe.faults and drawn:  # Recovery goes wrong where faults meet, so they come often.
-        drawn += draw_faults(choices.part("more"), weights, recipe)
-    for name, item in drawn:
+    # Recovery goes wrong where faults meet, so a case has about twice the usual number.
+    rounds = [choices] if recipe.faults else choices.many("round", 2, least=1, most=3)
+    for name, item in [fault for part in rounds for fault in draw_faults(part, weights, recipe)]:
         kind = KINDS[name]
         index, has_sequel = _aim(item, slots, kind), item.chance(kind.sequel_share)
         slots[index] = slots[index].struck(name, kind.strike(item, slots[index].step))
@@ -136,7 +135,7 @@ def _aim(choices: Choices, slots: list[_Slot], kind: Kind) -> int:
     """The index of the step to strike, which may be one that is put in for it."""
     goal, adds = draw_anchor(choices), choices.chance(kind.compaction_share)
     action = choices.weighted({Action.COMPACT: 3, Action.RESTART: 1})
-    fitting = COMMITTING if adds else kind.actions
+    fitting = (*COMMITTING, Action.NEGOTIATE) if adds else kind.actions
     candidates = (i for i, slot in enumerate(slots) if slot.step.action in fitting)
     index = min(candidates, key=lambda i: (slots[i].anchor - goal) % ANCHORS)
     if adds:

@@ -136,8 +136,11 @@ def _ending(entry: Entry) -> str:
 def _groups(listing: Listing) -> Iterator[tuple[str, Group, int]]:
     """Each autocluster of both sets, missing ones too, with how many jobs belong in it."""
     values = [job.get(listing.grouped_by, "undefined") for job in listing.jobs.values()]
+    # A queue that keeps the ids out of its ads does not show which jobs an autocluster should have.
+    plausible = {group.key: min(group.size, len(values)) for group in listing.autoclusters or ()}
+    by_id = Counter(listing.autocluster_ids.values()) or Counter(plausible)
     for what, groups, sizes in (
-        ("autocluster", listing.autoclusters, Counter(listing.autocluster_ids.values())),
+        ("autocluster", listing.autoclusters, by_id),
         (f"the group with {listing.grouped_by} =", listing.groups, Counter(values)),
     ):
         if groups is not None:

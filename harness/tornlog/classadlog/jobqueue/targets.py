@@ -120,7 +120,7 @@ def _locate_schedd(spec: TargetSpec) -> RealSchedd:
 def _locate_model(spec: TargetSpec) -> ModelTarget:
     if spec.argument:
         raise BadInput(f"{spec.text}: the model has no versions to choose from")
-    return ModelTarget(name="model", version=VERSION, real=False, shrink_steps=300)
+    return ModelTarget(name="model", version=VERSION, real=False)
 
 
 TARGETS: tuple[TargetKind[History], ...] = (
