@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.classadlog.jobqueue.scripts import QUERY, case_of, submit
-from tests.support import cli, need, tornlog_command
+from tests.support import KNOWN, cli, need, tornlog_command
 from tornlog.classadlog.jobqueue.live import session
 from tornlog.core.errors import TimedOut
 
@@ -87,5 +87,5 @@ def test_a_stopped_run_leaves_no_process_mount_or_folder(schedd, tmp_path, how):
     if how == signal.SIGKILL:  # What it had no time to remove is swept by the next run.
         for folder in temporary.iterdir():
             os.utime(folder, (0, 0))
-        cli("targets", env=env)
+        cli("replay", KNOWN / "job-queue" / "full-disk-cuts-compaction", env=env)
     assert list(temporary.iterdir()) == []

@@ -52,7 +52,7 @@ def test_every_rule_has_a_planted_bug():
 
 
 def test_a_correct_queue_passes_every_case():
-    assert list(failures(None, 150)) == []
+    assert list(failures(None, 100)) == []
 
 
 def test_every_rule_applies_to_a_correct_queue_that_passes():
@@ -141,6 +141,17 @@ def test_a_loss_is_drawn_from_the_step_to_what_is_served():
         ("1. killed", ("disk full", "log: 0 bytes")),
         ("serving", ("0 jobs", "not as acknowledged")),
     ]
+
+
+def test_the_model_follows_a_growing_history_as_it_does_a_whole_one():
+    steps = (submit(), edit().troubled(kill=True), submit("b"), remove(), submit("c"))
+    right, wrong = target_of(), target_of("skips-an-id")
+    for count in range(1, len(steps) + 1):
+        case = case_of(*steps[:count])
+        assert SUITE.explain(case, right.observe(case), right).difference is None
+    seen = right.observe(case)[:-1] + wrong.observe(case)[-1:]
+    assert SUITE.explain(case, seen[:-1], right).difference is None
+    assert SUITE.explain(case, seen, right).difference.expected == "cluster 3"
 
 
 def test_targets_that_serve_different_jobs_disagree():

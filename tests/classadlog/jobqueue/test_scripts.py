@@ -1,18 +1,15 @@
 """Generated scripts, and scripts as stored data."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from tests.classadlog.jobqueue.planted_bugs import target_of
 from tests.classadlog.jobqueue.scripts import case_of, submit
-from tests.support import cli_json, trial_of
+from tests.support import trial_of
 from tornlog.classadlog.jobqueue.script import Action, script_in, truth_of
 from tornlog.classadlog.jobqueue.suite import SUITE
 from tornlog.core.errors import Undecided
-
-FROZEN = Path(__file__).parents[2] / "engine" / "frozen" / "job-queue-1"
 
 
 def drawn(count, **recipe):
@@ -59,8 +56,3 @@ def test_a_malformed_step_is_named_and_not_played(change):
     truth["steps"][1] |= change
     with pytest.raises(Undecided, match="step 2 of the script is malformed"):
         script_in(truth)
-
-
-def test_a_script_of_schema_1_replays():
-    code, report = cli_json("replay", FROZEN, "--target", "model")
-    assert (code, report["findings"][0]["id"]) == (1, "full-disk-cuts-compaction")

@@ -1,6 +1,7 @@
 """Each operation and fault does what it says, on the model and on the real schedd."""
 
 import json
+import re
 
 import pytest
 
@@ -105,6 +106,7 @@ def test_on_a_full_disk_a_commit_is_not_acknowledged_and_the_daemon_exits(target
     seen = played(target, submit(), edit(pad_bytes=9000).troubled(free_pages=0), edit())
     assert [outcome.reply.acknowledged for outcome in seen] == [True, False, True]
     assert events.landings(seen) == {events.FULL}
+    assert re.search("errno = 28|no room", seen[1].stops[0].ending.crash.detail)
 
 
 def test_another_queues_temporary_file_is_written_over(target):

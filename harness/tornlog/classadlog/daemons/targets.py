@@ -1,7 +1,6 @@
 """The `schedd` and `negotiator` targets: a lone daemon, started afresh on each log."""
 
-import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from zlib import crc32
 
@@ -16,15 +15,12 @@ from tornlog.classadlog.daemons.kinds import (
 from tornlog.classadlog.daemons.reading import load_of
 from tornlog.classadlog.daemons.visit import visit
 from tornlog.classadlog.observation import Load
-from tornlog.condor.configuration import POOL_DIR
-from tornlog.condor.installations import Installation, find_pool, install_pool
+from tornlog.condor.installations import find_pool, install_pool
+from tornlog.condor.lone_target import LoneTarget
 from tornlog.core.case import Case
 from tornlog.core.errors import Undecided
-from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.core.target import Crash, TargetKind, TargetSpec
 from tornlog.sandbox.childless import require_filter
-from tornlog.sandbox.namespaces import Sandbox
-from tornlog.sandbox.resident import Resident
-from tornlog.sandbox.scratch import scratch_folder
 
 LIMIT_SECONDS = 15.0
 SLOWEST_BYTES_A_SECOND = 200_000
@@ -35,15 +31,7 @@ _ANSWER_BYTES_MAX = 1 << 34
 
 
 @dataclass(kw_only=True)
-class Daemon(Target[Load]):
-    installation: Installation
-    _resident: Resident | None = field(init=False, default=None)
-    _stack: contextlib.ExitStack = field(init=False, default_factory=contextlib.ExitStack)
-
-    def __exit__(self, *exception: object) -> None:
-        self._stack.close()
-        self._resident = None
-
+class Daemon(LoneTarget[Load]):
     def observe(self, case: Case) -> Load | Crash:
         (name, log), other = next(iter(case.files.items())), daemon_of(case.data)
         if other not in ("", self.takes) and name != FILE_NAMES[self.takes]:
@@ -55,13 +43,6 @@ class Daemon(Target[Load]):
         first, second = self._inside().call(job, _WAITS * seconds, _ANSWER_BYTES_MAX)
         again = load_of(self.takes, second) if second else None
         return again if isinstance(again, Crash) else load_of(self.takes, first, again)
-
-    def _inside(self) -> Resident:
-        if not self._resident:
-            folder = self._stack.enter_context(scratch_folder())
-            resident = Resident(Sandbox(folder, binds={POOL_DIR: self.installation.prefix}))
-            self._resident = self._stack.enter_context(contextlib.closing(resident))
-        return self._resident
 
 
 def _locate(spec: TargetSpec) -> Daemon:

@@ -21,6 +21,8 @@ from tornlog.core.suite import Explanation
 from tornlog.core.target import Crash, Target
 
 _NEW_AD = re.compile(rb"(?m)^101 (\S+) ")
+_followed: list[tuple[History, ModelQueue]] = []
+"""The last history that agreed. A state machine brings it back with one more step each time."""
 
 
 def explain(case: Case, seen: History | Crash, target: Target[History]) -> Explanation:
@@ -33,12 +35,15 @@ def explain(case: Case, seen: History | Crash, target: Target[History]) -> Expla
 
 
 def _difference(history: History) -> Violation | None:
-    model = ModelQueue(Settings())
-    model.start()
-    for number, outcome in enumerate(history, 1):
+    done, model = _followed.pop() if _followed else ((), None)
+    if not model or history[: len(done)] != done:
+        done, model = (), ModelQueue(Settings())
+        model.start()
+    for number, outcome in enumerate(history[len(done) :], len(done) + 1):
         if difference := _follow(model, outcome):
             what, expected, got = difference
             return Violation(expected, f"{got}, at step {number} ({described(outcome.step)})", what)
+    _followed[:] = [(history, model)]
     return None
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from io import BytesIO
 
+from tornlog.classadlog.daemons.jobs import NEEDED_NAMES
 from tornlog.classadlog.format import BEGIN, COMMIT, DESTROY_AD, SEQUENCE, SET, Record
 from tornlog.classadlog.jobqueue import records
 from tornlog.classadlog.jobqueue.disk import Disk, DiskFull, Killed, Stream
@@ -33,8 +34,6 @@ from tornlog.core.target import Crash
 VERSION = "23.9.6"
 """The release that the model copies."""
 _BACKUP = f"{LOG}.1"
-_NEEDED = ("Owner", "ClusterId", "ProcId", "JobUniverse")
-"""Recovery drops a job that lacks one of these."""
 _APPLIES_TO = {Action.HOLD: IDLE, Action.RELEASE: HELD}
 
 
@@ -215,7 +214,7 @@ class ModelQueue:
         if HEADER not in self.table.ads:
             self.commit(records.new_ad(HEADER, {NEXT_CLUSTER: self.highest_cluster() + 1}))
         for id in records.job_ids(self.table):
-            if not all(self.value(id, name) for name in _NEEDED):
+            if not all(self.value(id, name) for name in NEEDED_NAMES):
                 self.destroy(id)
 
 

@@ -15,6 +15,6 @@ SUMMARIES: dict[str, str] = {
     ),
     Quirk.FULL_DISK_CUTS_COMPACTION: (
         "If the disk fills up in a compaction's last write, the cut file still replaces the log. "
-        "Acknowledged jobs are then lost at the next start."
+        "The next start then lacks acknowledged jobs, reuses their ids or refuses the log."
     ),
 }

@@ -1,6 +1,5 @@
 """The queues that play a script: a lone schedd, and the model."""
 
-import contextlib
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,14 +10,11 @@ from tornlog.classadlog.jobqueue.live import session
 from tornlog.classadlog.jobqueue.model import VERSION, ModelQueue
 from tornlog.classadlog.jobqueue.player import Player, Queue
 from tornlog.classadlog.jobqueue.script import Action, Settings, Step, script_in
-from tornlog.condor.configuration import POOL_DIR
-from tornlog.condor.installations import Installation, find_pool, install_pool
+from tornlog.condor.installations import find_pool, install_pool
+from tornlog.condor.lone_target import LoneTarget
 from tornlog.core.case import Case
 from tornlog.core.errors import BadInput
 from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
-from tornlog.sandbox.namespaces import Sandbox
-from tornlog.sandbox.resident import Resident
-from tornlog.sandbox.scratch import scratch_folder
 
 WAIT_SECONDS = 20
 """For any one start, answer or shutdown."""
@@ -66,29 +62,20 @@ def _crash_in(history: History) -> Crash | None:
 
 
 @dataclass(kw_only=True)
-class RealSchedd(_Playing):
-    installation: Installation
+class RealSchedd(_Playing, LoneTarget[History]):
     wait_seconds: float = WAIT_SECONDS
-    _resident: Resident | None = field(init=False, default=None)
-    _stack: contextlib.ExitStack = field(init=False, default_factory=contextlib.ExitStack)
 
     def __exit__(self, *exception: object) -> None:
-        self._stack.close()
-        self._resident = self._played = None
+        self._played = None
+        super().__exit__(*exception)
 
     def begin(self, settings: Settings) -> None:
-        if not self._resident:
-            folder = self._stack.enter_context(scratch_folder())
-            binds = {POOL_DIR: self.installation.prefix}
-            self._resident = Resident(Sandbox(folder, binds=binds, keep_capabilities=True))
-            self._stack.callback(self._resident.close)
         seconds = self.limit_seconds(self.wait_seconds)
-        self._resident.call(partial(session.begin, settings, seconds), seconds * WAITS_A_STEP)
+        self._inside().call(partial(session.begin, settings, seconds), seconds * WAITS_A_STEP)
 
     def take(self, step: Step) -> Outcome:
-        assert self._resident is not None
         seconds = self.limit_seconds(self.wait_seconds) * WAITS_A_STEP
-        return self._resident.call(partial(session.take, step), seconds)
+        return self._inside().call(partial(session.take, step), seconds)
 
 
 @dataclass(kw_only=True)
@@ -110,6 +97,7 @@ def _locate_schedd(spec: TargetSpec) -> RealSchedd:
         name="schedd",
         version=installation.version,
         installation=installation,
+        mounts=True,
         wait_seconds=spec.timeout_seconds or WAIT_SECONDS,
         jobs_per_core=2,
         case_seconds=1,

@@ -23,15 +23,14 @@ from tornlog.classadlog.jobqueue.live.clients import Clients, NoAnswer
 from tornlog.classadlog.jobqueue.live.negotiation import negotiate
 from tornlog.classadlog.jobqueue.live.tracer import Tracer
 from tornlog.classadlog.jobqueue.script import COMMITTING, Action, Call, Settings, Step, Trap
+from tornlog.classadlog.messages import exception_in, unstamped
 from tornlog.condor.daemon import LoneDaemon
 from tornlog.core.errors import TimedOut
 from tornlog.core.target import Crash
-from tornlog.core.text import shown
 from tornlog.sandbox.process import Finished
 
 _POLL_SECONDS = 0.002
 _HANG_UP = b"Got SIGHUP"
-_COMPLAINT = re.compile(rb'ERROR "(.*?)" at line \d+ in file', re.DOTALL)
 
 
 class Schedd:
@@ -59,8 +58,7 @@ class Schedd:
             return Ending(Fate.CRASHED, Finished(status, b"", b"").crash)
         if status == 0:
             return Ending(Fate.SHUT_DOWN)
-        complaints = _COMPLAINT.findall(self.daemon.messages())
-        words = shown(b" ".join(complaints[-1].split()), 300) if complaints else ""
+        words = exception_in(unstamped(self.daemon.messages()))
         tag = " ".join(re.findall(r"(?<!\S)[A-Za-z]+\b", words)[:6]) or f"exit {status}"
         return Ending(Fate.GAVE_UP, Crash(tag, words or f"exit status {status}"))
 
