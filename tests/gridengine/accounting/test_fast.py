@@ -31,6 +31,7 @@ ODD_FIELDS = [
 ODD_MEMBERS = [
     *b'-1 0 1.5 1e20 1e999 NaN true null "" "acct" "x" [] {} 999999999999999'.split(),
     *(b'{"cpu":-1}', b'1,"type":"queue","time":1', b'1,"eusage":null', b"1}", b"9" * 400),
+    *(b'1,"deep":' + b"[" * depth + b"]" * depth for depth in (90, 110)),
 ]
 
 

@@ -95,7 +95,8 @@ def test_no_cut_tail_is_damage_or_another_record(dialect):
         (JSON.replace(b'"owner":"user",', b""), 'it has no "owner"'),
         (JSON.replace(b'"ru_wallclock":10', b'"ru_wallclock":NaN'), '"ru_wallclock" is NaN'),
         (JSON.replace(b"1700000010000000", b"1700000010"), "a time of 16 digits"),
-        (b'{"a":' * 100_000 + b"\n", "its JSON breaks"),
+        (b'{"a":' * 100_000 + b"\n", "its JSON nests over 100 deep"),
+        (b'{"a":"\\\\","b":"\\"' + b"[" * 200 + b'"\n', "its JSON breaks"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,9 +1,7 @@
 """`tornlog check` for DAGs and rescue files: what is wrong, and what a resubmit would run."""
 
-import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import groupby, islice
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +12,11 @@ from tornlog.core.errors import BadInput, Undecided
 from tornlog.core.target import Crash
 from tornlog.core.text import counted, shown
 from tornlog.dagman.dagfile import sources
-from tornlog.dagman.dagfile.flaws import Flaw
 from tornlog.dagman.dagfile.graph import Graph
 from tornlog.dagman.dagfile.likeness import dag_likeness, rescue_likeness
 from tornlog.dagman.dagfile.limits import TooLarge
-from tornlog.dagman.dagfile.masking import masked_message
 from tornlog.dagman.dagfile.meaning import listed
+from tornlog.dagman.dagfile.problems import pasted_names, problems_of, unlisted
 from tornlog.dagman.dagfile.reading import SUITE_NAME, Reading, read_dag
 from tornlog.dagman.dagfile.rescue_file import RescueFile, parse_rescue
 
@@ -28,35 +25,6 @@ NAMES_SHOWN = 10
 
 def _read(dag: Path, rescue: str | None = None, *, connect: bool = True) -> Reading:
     return read_dag(dag.name, sources.loader_for(dag), rescue, connect=connect, fast=True)
-
-
-def _placed(flaws: Iterable[Flaw], files: Mapping[str, bytes]) -> Iterator[tuple[Flaw, int]]:
-    """Each with the offset of its line."""
-    for file, group in groupby(sorted(flaws, key=lambda flaw: flaw[1:3]), lambda flaw: flaw.file):
-        lines, number, offset = io.BytesIO(files[file]), 1, 0
-        for flaw in group:
-            offset += sum(map(len, islice(lines, flaw.line - number)))
-            number = flaw.line
-            yield flaw, offset
-
-
-def _unlisted(count: int) -> list[str]:
-    return [f"{counted(count, 'more problem')} not listed."] if count else []
-
-
-def _problems(
-    flaws: Iterable[Flaw], files: Mapping[str, bytes], main: str, options: CheckOptions
-) -> list[Problem]:
-    problems = []
-    for (kind, file, line, _, _, message), offset in _placed(flaws, files):
-        if kind.severity != "error" and kind.dagman == "refuses":
-            message += " (DAGMan refuses this, though condor_dag_checker does not)"
-        if file != main:
-            message = f"in {shown(file)}: {message}"
-        if not options.show_secrets:
-            message = masked_message(message, files[file], offset)
-        problems.append(Problem(line, offset, kind.severity, message))
-    return sorted(problems)
 
 
 def _to_run(graph: Graph) -> list[str]:
@@ -83,7 +51,7 @@ def _rerun(reading: Reading) -> dict[str, list[str]]:
 
 def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
     reading = _read(path)
-    problems = _problems(reading.flaws, reading.files, path.name, options)
+    problems = problems_of(reading.flaws, reading.files, path.name, options)
     graph = reading.graph
     # `edges` is counted as condor_dag_checker counts it, as if there were no CONNECT lines.
     edges = (_read(path, connect=False).graph if graph.connected else graph).edge_count
@@ -92,9 +60,11 @@ def _diagnose_dag(path: Path, options: CheckOptions) -> Diagnosis:
     if graph.connected:
         facts["edges_with_connect"] = graph.edge_count
         size += f" ({facts['edges_with_connect']:,} with CONNECT)"
+    if any(flaw.cause == "unknown-node" for flaw in reading.flaws):
+        problems += pasted_names(graph.nodes)
     if not graph.nodes:
         problems.append(Problem(1, 0, "warning", "the DAG has no nodes"))
-    said = [f"{size}.", *_unlisted(reading.unlisted.total())]
+    said = [f"{size}.", *unlisted(reading.unlisted.total())]
     if rescue := sources.newest_rescue(path):
         del reading, graph
         try:
@@ -133,14 +103,14 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
         said = [
             f"It marks {counted(len(rescue.done), 'node')} as done, {then}."
             " Its DAG is not beside it, so the names are not checked.",
-            *_unlisted(rescue.unlisted),
+            *unlisted(rescue.unlisted),
         ]
     else:
         reading = _read(dag, path.name)
         flaws = [flaw for flaw in reading.flaws if flaw.file == path.name]
         facts |= _rerun(reading)
         said = [_outlook(reading, f"With this file, a resubmit of {shown(dag.name)}")]
-        said += _unlisted(reading.unlisted[path.name])
+        said += unlisted(reading.unlisted[path.name])
         newest = sources.newest_rescue(dag)
         if newest is None or path.suffix == ".old":
             said.append("But a resubmit takes only files named .rescue001 to .rescue100.")
@@ -151,10 +121,12 @@ def _diagnose_rescue(path: Path, options: CheckOptions) -> Diagnosis:
         f._replace(kind=f.kind._replace(severity="error")) if f.kind.dagman != "accepts" else f
         for f in flaws
     ]
-    problems = _problems(flaws, {path.name: data}, path.name, options)
+    problems = problems_of(flaws, {path.name: data}, path.name, options)
     problems += _signs_of_loss(data, rescue, reading.graph if dag else Graph())
     if dag:
         said += _ask_targets(dag, path, options, problems)
+    else:
+        problems += pasted_names(rescue.done)
     return Diagnosis(sorted(problems), facts, said)
 
 

@@ -1,5 +1,6 @@
 """How much a file's first bytes look like a DAG, or like a rescue file."""
 
+from tornlog.core.pasting import unpasted
 from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
 from tornlog.dagman.dagfile.syntax import parse_dag
 
@@ -8,8 +9,10 @@ _HEADERS = (b"# Rescue DAG file", b"# Rescue DAG version", b"# Nodes premarked D
 
 def _keywords(head: bytes) -> tuple[list[str], int]:
     """Of each command, well-formed or not, and how many lines are no command."""
-    text = head.replace(b"\0", b"").replace(b"\r", b"\n").removeprefix(b"\xef\xbb\xbf")
+    text = head.replace(b"\0", b"").replace(b"\r", b"\n")
     commands, flaws = parse_dag(text)
+    if flaws:
+        commands, flaws = parse_dag(unpasted(text))
     keywords = [each.keyword for each in commands] + [f.keyword for f in flaws if f.keyword]
     return keywords, sum(flaw.cause == "no-command" for flaw in flaws)
 

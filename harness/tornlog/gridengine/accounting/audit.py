@@ -10,6 +10,7 @@ from tornlog.gridengine.accounting.model import PIECE_BYTES, Qacct, Step
 from tornlog.gridengine.accounting.reader import BYTE_ORDER_MARK, Line
 from tornlog.gridengine.accounting.reading import number_text
 from tornlog.gridengine.accounting.record import Record, job_label
+from tornlog.gridengine.accounting.reshaping import line_cause
 from tornlog.gridengine.accounting.salvage import Remnant, is_glued, is_legible, remnants_in
 
 PROBLEMS_MAX = 10_000
@@ -68,7 +69,9 @@ class Audit:
             self._touch(_labels(remnants))
             self._salvage(line, remnants, step)
             reason = line.reason
-            if is_glued(remnants) and reason.startswith("field"):
+            if self.severities["error"] < PROBLEMS_MAX and (cause := line_cause(line.text)):
+                reason = cause
+            elif is_glued(remnants) and reason.startswith("field"):
                 reason = f"a torn record has the next one glued on, so {reason}"
             self._say(line, "error", f"{reason}; {_touches(remnants)}", step)
         elif line.kind == "unfinished":
@@ -77,6 +80,8 @@ class Audit:
                 # qacct is not wrong to count a record that is being written.
                 self._salvage(line, remnants, step)
             message = "the last line is unfinished, as it is during a write"
+            if cause := line_cause(line.text + b"\n"):
+                message = f"the last line is no record: {cause}"
             self._say(line, "note", f"{message}; {_touches(remnants)}", step)
         elif line.kind == "comment" and (remnants := remnants_in(line.text)):
             self._say(line, "warning", f"a comment hides a record; {_touches(remnants)}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
-from tornlog.core.errors import BadInput
+from tornlog.core.pasting import unpasted
 from tornlog.core.text import counted
 from tornlog.gridengine.accounting.audit import (
     PROBLEMS_MAX,
@@ -23,6 +23,7 @@ from tornlog.gridengine.accounting.masking import masked_message
 from tornlog.gridengine.accounting.model import RELEASE, Qacct
 from tornlog.gridengine.accounting.reader import HEAD_BYTES, is_reporting, lines_of, read_lines
 from tornlog.gridengine.accounting.record import OCS, REPORTING, SGE, SUITE_NAME, UNIVA
+from tornlog.gridengine.accounting.reshaping import file_cause
 
 FAST_FROM_BYTES = 1 << 20
 """A smaller file is read before numpy could be imported."""
@@ -33,7 +34,7 @@ def _dialect_of(head: bytes, reporting: bool) -> str:
     dialects = Counter(line.dialect for line in lines_of(head, reporting=reporting) if line.record)
     if dialects:
         return dialects.most_common(1)[0][0]
-    if JSON_KEYS.search(head):
+    if JSON_KEYS.search(unpasted(head)):
         return OCS
     return UNIVA if re.search(rb":\d{13}:\d{13}:", head) else SGE
 
@@ -52,9 +53,6 @@ def _read(file: BinaryIO, size_bytes: int, audit: Audit, reporting: bool) -> Non
 def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
-        if head.startswith((b"\xff\xfe", b"\xfe\xff", b"\x1f\x8b")):
-            what = "compressed with gzip" if head[0] == 0x1F else "UTF-16 text"
-            raise BadInput(f"{path}: the file is {what}, which Grid Engine does not write")
         reporting = is_reporting(head)
         dialect = _dialect_of(head, reporting)
         audit = Audit(Qacct() if dialect == SGE and not reporting else None)
@@ -66,6 +64,8 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
         problems = [each._replace(message=masked_message(each.message)) for each in problems]
     if not head:
         problems.append(Problem(1, 0, "warning", "the file is empty, so it holds no jobs"))
+    elif audit.severities["error"] and (cause := file_cause(head)):
+        problems.insert(0, Problem(1, 0, "warning", cause))
     dialect = audit.dialects.most_common(1)[0][0] if audit.dialects else dialect
     facts: dict[str, Any] = {
         "dialect": dialect,
@@ -146,7 +146,7 @@ def _conclusions(audit: Audit, dialect: str, reporting: bool) -> Iterator[str]:
         )
         yield from _qacct_errors(audit, _excess(audit, qacct))
     elif errors:
-        yield f"qacct's totals are predicted only for a {SGE} accounting file."
+        yield f"qacct's totals are predicted only for an {SGE} accounting file."
     for severity, count in audit.severities.items():
         if count > PROBLEMS_MAX:
             yield f"{counted(count - PROBLEMS_MAX, f'more {severity}')} not listed."

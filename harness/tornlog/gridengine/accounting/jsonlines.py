@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 from tornlog.core.text import shown, to_text
@@ -13,13 +14,27 @@ from tornlog.gridengine.accounting.record import NONE, OCS, TICKS_A_SECOND, Reco
 _OPENING = re.compile(rb'\{"(?:job_number|time)":')
 SIXTEEN_DIGITS = range(10**15, 10**16)
 SECONDS_LIMIT = 1e20
+DEPTH_MAX = 100
+"""A record nests three deep. Where `json` gives up depends on the Python and on its stack."""
+_NOT_A_BRACKET = re.compile(rb'"[^"]*+"?|[^"\[\]{}]++')
+
+
+def has_few_brackets(text: bytes) -> bool:
+    return text.count(b"{") + text.count(b"[") <= DEPTH_MAX
+
+
+def _is_too_deep(text: bytes) -> bool:
+    brackets = _NOT_A_BRACKET.sub(b"", text.replace(b"\\\\", b"").replace(b'\\"', b""))
+    return any(depth > DEPTH_MAX for depth in accumulate(1 if b in b"[{" else -1 for b in brackets))
 
 
 def parse(text: bytes) -> Record | None:
     """The record, or None for another event of the reporting file. Raises `Malformed`."""
+    if not has_few_brackets(text) and _is_too_deep(text):
+        raise Malformed(f"its JSON nests over {DEPTH_MAX} deep, which is the limit")
     try:
         members = json.loads(to_text(text))
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         if _OPENING.search(text, 1):
             raise Malformed(GLUED) from None
         place = f" at column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""

@@ -2,6 +2,7 @@
 
 import re
 
+from tornlog.core.pasting import unpasted
 from tornlog.gridengine.accounting.record import EVENT
 from tornlog.gridengine.accounting.salvage import remnants_in
 
@@ -10,6 +11,10 @@ _HEADER = re.compile(rb"# Version: .*\s+#\s+# DO NOT MODIFY THIS FILE MANUALLY!"
 
 
 def likeness(head: bytes) -> float:
+    return _likeness(head) or _likeness(unpasted(head))
+
+
+def _likeness(head: bytes) -> float:
     if _HEADER.search(head, 0, 200):
         return 1.0
     lines = [line for line in head.split(b"\n") if line.strip(b"\0 \t\r") and line[:1] != b"#"]

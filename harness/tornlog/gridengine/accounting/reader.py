@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import BinaryIO, Literal, NamedTuple
 
+from tornlog.core.pasting import unpasted
 from tornlog.gridengine.accounting import colons, jsonlines
 from tornlog.gridengine.accounting.colons import Malformed
 from tornlog.gridengine.accounting.record import EVENT, OCS, Record
@@ -56,7 +57,8 @@ class _Runs:
 
 def is_reporting(head: bytes) -> bool:
     """Whether a file that opens with these bytes is a colon-separated reporting file."""
-    lines = [line for line in head.split(b"\n") if b":" in line and not line.startswith(b"#")]
+    stripped = (line.lstrip() for line in unpasted(head).split(b"\n"))
+    lines = [line for line in stripped if b":" in line and not line.startswith(b"#")]
     return 2 * sum(bool(EVENT.match(line)) for line in lines) > len(lines)
 
 

@@ -9,7 +9,12 @@ from functools import lru_cache
 from typing import Any, TypeGuard
 
 from tornlog.core.text import to_text
-from tornlog.gridengine.accounting.jsonlines import OPTIONAL_TEXT, SECONDS_LIMIT, SIXTEEN_DIGITS
+from tornlog.gridengine.accounting.jsonlines import (
+    OPTIONAL_TEXT,
+    SECONDS_LIMIT,
+    SIXTEEN_DIGITS,
+    has_few_brackets,
+)
 from tornlog.gridengine.accounting.record import EVENT, OCS, TICKS_A_SECOND
 
 _TIMES = ("start_time", "end_time", "submission_time")
@@ -37,10 +42,12 @@ def _is_seconds(value: Any) -> TypeGuard[float]:
 
 def json_run(body: bytes) -> tuple[float, float, float, float] | None:
     """The start, end, wallclock and CPU time of a line that opens with `{`, if it is a record."""
+    if not has_few_brackets(body):
+        return None
     text = to_text(body)
     try:
         members, end = _decode(text)
-    except (ValueError, RecursionError):
+    except ValueError:
         return None
     if end < len(text) or not _is_layout(tuple(members), tuple(map(type, members.values()))):
         return None
