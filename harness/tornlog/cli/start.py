@@ -4,6 +4,7 @@
 So `check FILE... [--json]` goes without it. Any other command line is typer's to read.
 """
 
+import os
 import sys
 
 from tornlog.cli.output import errors_as_exits
@@ -17,6 +18,9 @@ def plain_check(arguments: list[str]) -> list[str] | None:
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["check"]:
+        # numpy would start a thread for each core as it is imported, and `check` uses none.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if names := plain_check(sys.argv[1:]):
         with errors_as_exits():
             from tornlog.cli.checking import check_and_print

@@ -16,7 +16,8 @@ SIXTEEN_DIGITS = range(10**15, 10**16)
 SECONDS_LIMIT = 1e20
 DEPTH_MAX = 100
 """A record nests three deep. Where `json` gives up depends on the Python and on its stack."""
-_NOT_A_BRACKET = re.compile(rb'"[^"]*+"?|[^"\[\]{}]++')
+_STRING_OR_BRACKET = re.compile(rb'"[^"]*+"?|[\[\]{}]')
+_STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 
 
 def has_few_brackets(text: bytes) -> bool:
@@ -24,8 +25,8 @@ def has_few_brackets(text: bytes) -> bool:
 
 
 def _is_too_deep(text: bytes) -> bool:
-    brackets = _NOT_A_BRACKET.sub(b"", text.replace(b"\\\\", b"").replace(b'\\"', b""))
-    return any(depth > DEPTH_MAX for depth in accumulate(1 if b in b"[{" else -1 for b in brackets))
+    tokens = _STRING_OR_BRACKET.finditer(text.replace(b"\\\\", b"").replace(b'\\"', b""))
+    return any(depth > DEPTH_MAX for depth in accumulate(_STEPS.get(t[0], 0) for t in tokens))
 
 
 def parse(text: bytes) -> Record | None:
