@@ -35,6 +35,7 @@ STRAY_LINES = [
     *(b"101 x y\n", b"101x 9.9 Job Machine\n", b"102 0.0\n", b"101 0.0 Job Machine\n"),
     *(b'103 0.0 mytype "a b"\n', b"103 0.0 A 1 +\n", b"103 0.0 A a ? b : 1K\n", b"103 0.0 A\n"),
     *(b"103 0.0 Ownr 0.30000000000000004\n", b"104 7.x La$t\n", b"102 8.8\n", b"104 0.0 A 1\n"),
+    *(b"  105 \n", b"\t106 \n", b" 102  0.0\n", b"103\t0.0\tA\t1\n", b" 103 0.0 A (\n"),
     *(b"4294967402\n", b" +0106\n", b'103 0.0 A "%s106 "\n' % (b"x" * 10_292), bytes(9)),
 ]
 
@@ -134,7 +135,7 @@ def read_plainly(log, options):
     recovery = recover(log.reader(), options.mode == "lax", LATEST)
     plain = audit.Audit(lambda *_: recovery, options.show_secrets)
     plain._run_loader(1, 0)
-    return plain.read(read_lines(log.reader()), log.size), plain
+    return plain.read(read_lines(log.reader()), log.size, log.text_end()), plain
 
 
 def both_ways(data, mode, monkeypatch):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tornlog.classadlog.check import wording
 from tornlog.classadlog.check.keys import KeyTable
+from tornlog.classadlog.check.pasting import Wraps, respaced
 from tornlog.classadlog.check.stretches import Stretch
 from tornlog.classadlog.check.suspects import PROBLEMS_MAX, Suspects
 from tornlog.classadlog.expression.meaning import parsed_loosely
@@ -20,6 +21,7 @@ from tornlog.classadlog.format import (
     Flaw,
     Line,
     Record,
+    judged,
     record_of,
     tidied,
 )
@@ -38,6 +40,11 @@ _TOKENS_SAFE = 150
 """Too few to reach any limit on depth."""
 _FRAGILE = re.compile(rb"[\d.]{16}|'|\d[eE]|\d\s*(?:/\*|[\[?]|\.\s*[A-Za-z_/])")
 """All that a rewrite can change: long numbers, quoted names, and a postfix on a number."""
+_BLANK_END = "the file ends in blank lines. They cost nothing unless a record is added after them"
+_RESPACED = (
+    "this is the first line with an indent, a tab or a doubled space, as pasted text has. "
+    "HTCondor reads such lines as they were meant"
+)
 
 
 @dataclass
@@ -74,7 +81,10 @@ class Audit:
         """The ads of a last transaction whose 106 may be among zeroed bytes."""
         self.zeroed_bytes = 0
         self.crlf_lines = 0
+        self.has_cr_ends = False
+        self.wraps = Wraps()
         self.crashes = False
+        self._said: set[str] = set()
         self._begun: Line | None = None
         self._pending = Losses()
         """Until the loader has been run: what it would lose, if it dropped this transaction."""
@@ -82,9 +92,13 @@ class Audit:
         self._commit_may_be_hidden = False
         self._keys_max = DEAD_KEYS_MAX
 
-    def read(self, pieces: Iterable[Stretch | Line], size: int) -> Recovery:
+    def read(self, pieces: Iterable[Stretch | Line], size: int, text_end: int) -> Recovery:
         number = 1
         for piece in pieces:
+            if isinstance(piece, Line) and 0 < text_end <= piece.offset:
+                self._warn_once(piece, _BLANK_END)
+                self._recovery = self._recovery or self._run_loader(piece.number, piece.offset)
+                break
             if isinstance(piece, Line):
                 self._read_line(piece)
                 number = piece.number + 1
@@ -136,6 +150,9 @@ class Audit:
     def _read_line(self, line: Line) -> None:
         if not self._recovery and not _is_loaded_as_written(line):
             self._run_loader(line.number, line.offset)
+        if text := respaced(line):
+            self._warn_once(line, _RESPACED)
+            line = judged(text, line.number, line.offset, bool(self._begun))
         record = line.record or self._salvaged(line)
         if line.flaw and not self._follows_from_earlier_damage(line):
             self._report_flaw(line)
@@ -160,7 +177,14 @@ class Audit:
         elif self.unlisted:
             self.unlisted += 1
         else:
+            self.has_cr_ends |= wording.is_cr_only(line)
+            self.wraps.see(line)
             self._report(line, "error", wording.complaint(line, self._show_secrets))
+
+    def _warn_once(self, line: Line, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._report(line, "warning", message)
 
     def _report(self, line: Line, severity: Severity, message: str) -> None:
         if len(self.problems) < PROBLEMS_MAX or (severity == "error" and not self.unlisted):
@@ -205,8 +229,9 @@ class Audit:
         if record.opcode == BEGIN:
             self._begun = self._begun or line
         elif NEW_AD <= record.opcode <= DELETE:
-            if line.record:
-                self.suspects.see(line, record.key in self.written.ads)
+            if line.record or line.flaw == Flaw.SPACING:
+                seen = line if line.record else line._replace(record=record)
+                self.suspects.see(seen, record.key in self.written.ads)
             if record.opcode in (NEW_AD, DESTROY_AD):
                 self.written.change(record.key, record.opcode == NEW_AD)
             self._pending_records += 1

@@ -10,6 +10,7 @@ from typing import Any
 from tornlog.classadlog.agreement import outcome_of
 from tornlog.classadlog.check.audit import Audit
 from tornlog.classadlog.check.daemon_answer import ask_daemon
+from tornlog.classadlog.check.pasting import unpasted
 from tornlog.classadlog.check.resume import recover_from
 from tornlog.classadlog.check.snapshot import Snapshot
 from tornlog.classadlog.check.stretches import read_stretches
@@ -36,7 +37,7 @@ _CLUSTER = re.compile(rb"0(\d+)\.-1")
 
 
 def likeness(head: bytes) -> float:
-    lines = [line for line in head.split(b"\n") if line.strip(b"\0 \t\r")]
+    lines = [line for line in unpasted(head).split(b"\n") if line.strip(b"\0 \t\r")]
     if lines and re.match(rb"107 \d+ CreationTimestamp \d", lines[0]):
         return 1.0
     return sum(bool(_LIKE_A_RECORD.match(line)) for line in lines) / max(len(lines), 1)
@@ -53,7 +54,7 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
 def _read(log: Snapshot, options: CheckOptions) -> tuple[Recovery, Audit]:
     lax = options.mode == "lax"
     audit = Audit(partial(recover_from, log, lax), options.show_secrets)
-    recovery = audit.read(read_stretches(log.reader()), log.size)
+    recovery = audit.read(read_stretches(log.reader()), log.size, log.text_end())
     if (options.state or not all(t.takes for t in options.targets)) and not recovery.fatal:
         recovery = recover(log.reader(), lax, LATEST)  # With attributes, and not just keys.
     return recovery, audit
@@ -166,6 +167,13 @@ def _conclusions(recovery: Recovery, audit: Audit, mode: str) -> Iterator[str]:
         yield "The file has CRLF line ends. Change them to LF."
         if not recovery.fatal and not recovery.table.ads:
             yield "HTCondor loads such a file as empty."
+    if audit.has_cr_ends:
+        yield "The file has CR line ends, so what is lost cannot be counted. Change them to LF."
+    if wrapped := audit.wraps.lines:
+        yield (
+            f"Lines {wrapped[0]} to {wrapped[-1]} are one record that was wrapped, as terminals "
+            "and mail do. Get a copy of the file itself."
+        )
     for quirk, line in sorted(recovery.quirks, key=lambda taken: taken.line):
         yield f"Line {line}, {quirk}: {SUMMARIES[quirk]}"
     if audit.unlisted > 1:

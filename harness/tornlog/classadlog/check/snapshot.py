@@ -14,6 +14,17 @@ class Snapshot:
         """A stream with a position of its own, which ends where the file ended at first."""
         return io.BufferedReader(_View(self._file, offset, self.size), 1 << 16)
 
+    def text_end(self) -> int:
+        """Where the whitespace at its end starts."""
+        end = self.size
+        while end:
+            start = max(end - 4096, 0)
+            self._file.seek(start)
+            if text := self._file.read(end - start).rstrip():
+                return start + len(text)
+            end = start
+        return 0
+
 
 class _View(io.RawIOBase):
     def __init__(self, file: BinaryIO, offset: int, end: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from tornlog.classadlog.check.pasting import pasting_cause
 from tornlog.classadlog.format import Flaw, Line, record_of, tidied
 from tornlog.classadlog.masking import is_secret, masked_line
 from tornlog.core.text import shown
@@ -22,11 +23,15 @@ def is_unfinished(line: Line) -> bool:
     """Whether it is the start of a record, as the last line of a live log may be."""
     if line.flaw != Flaw.UNTERMINATED:
         return False
-    return bool(_RECORD_START.fullmatch(line.text)) and not _CR_ONLY.search(line.text)
+    return bool(_RECORD_START.fullmatch(line.text)) and not is_cr_only(line)
 
 
 def is_crlf(line: Line) -> bool:
     return line.flaw == Flaw.SPACING and line.text.endswith(b"\r\n")
+
+
+def is_cr_only(line: Line) -> bool:
+    return bool(_CR_ONLY.search(line.text))
 
 
 def complaint(line: Line, show_secrets: bool) -> str:
@@ -40,8 +45,10 @@ def _cause(line: Line) -> str:
         return "it opens with a byte-order mark, as some editors add"
     if is_crlf(line):
         return "it ends in CRLF, as Windows saves text, and HTCondor needs LF alone"
-    if _CR_ONLY.search(text):
+    if is_cr_only(line):
         return "its records end in CR, and HTCondor needs LF"
+    if cause := pasting_cause(text):
+        return cause
     if line.flaw == Flaw.SPACING and text.rstrip() + b"\n" == tidied(text):
         return "it ends in whitespace"
     if text in (b"105\n", b"106\n"):

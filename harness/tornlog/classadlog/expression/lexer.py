@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.core.errors import BadInput
 
-TOKENS_MAX = 1_000_000
+TOKENS_MAX = 250_000
 INTEGER_MIN, INTEGER_MAX = -(2**63), 2**63 - 1
 _INTEGER_DIGITS_MAX = 400
 
