@@ -95,7 +95,14 @@ def test_targets_lists_the_model():
     assert "htcondor" in cli("targets").stdout
 
 
-def test_the_command_line_imports_nothing_heavy():
-    script = "import sys, tornlog.cli.main; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"faker", "hypothesis", "htcondor2", "tornlog.suites"} & set(modules)
+@pytest.mark.parametrize("command", [[], ["check"]])
+def test_help_imports_nothing_heavy(command):
+    argv = [sys.executable, "-X", "importtime", "-m", "tornlog", *command, "--help"]
+    done = subprocess.run(argv, capture_output=True, text=True, check=True)
+    assert "Usage: tornlog" in done.stdout
+    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in modules
+    ours = {name.split(".")[1] for name in modules if name.startswith("tornlog.")}
+    assert ours <= {"cli", "core"}
+    heavy = {"atheris", "ctypes", "dask", "faker", "htcondor2", "hypothesis", "jinja2", "rich"}
+    assert not modules & {*heavy, "multiprocessing", "numpy", "rattler"}

@@ -33,7 +33,7 @@ from tornlog.core.checking import Problem, Severity
 from tornlog.core.text import counted, shown
 
 DEAD_KEYS_MAX = 10_000
-_SPACED_STRING = re.compile(rb'\s*"(?:[^"\s]|(?<=\\)")*\s')
+_SPACE_OR_QUOTE = re.compile(rb'(\s)|(?<!\\)"')
 _DAMAGED_COMMIT = re.compile(rb"(?:.?06|1.?6|10.?|106).{0,3}\n|106[^\n]*\n|.*106 \n", re.DOTALL)
 _GLUED_RECORD = re.compile(rb"10[1-4] \S+")
 _TOKENS_SAFE = 150
@@ -158,7 +158,7 @@ class Audit:
             self._report_flaw(line)
         elif record and record.opcode == SET and not is_ordinary(record.value):
             self._check_value(line, record)
-        elif record and record.name.lower() == b"mytype" and _SPACED_STRING.match(record.value):
+        elif record and record.name.lower() == b"mytype" and _is_spaced_string(record.value):
             self._report(line, "warning", SUMMARIES[Quirk.REWRITE_SPLITS_TYPE])
         if line.flaw in (Flaw.NUL, Flaw.UNTERMINATED):
             self.zeroed_bytes += line.text.count(b"\0")
@@ -286,6 +286,12 @@ class Audit:
             self._pending = Losses()
         self.written.commit()
         self._begun, self._pending_records, self._commit_may_be_hidden = None, 0, False
+
+
+def _is_spaced_string(value: bytes) -> bool:
+    value = value.lstrip()
+    found = _SPACE_OR_QUOTE.search(value, 1) if value.startswith(b'"') else None
+    return bool(found and found[1])
 
 
 def _is_loaded_as_written(line: Line) -> bool:

@@ -19,16 +19,20 @@ class Token(NamedTuple):
 
 
 _TOKEN = re.compile(
-    rb"""(?:\s+|//.*|/\*.*?\*/)*
+    rb"""(?:\s+|//.*|/\*.*?\*/){0,100}
     (?:(?P<name>[A-Za-z_]\w*)
       |(?P<number>\d|\.\.?\d)
       |(?P<quote>["'])
-      |(?P<operator>=\?=|=!=|==|=|>>>|>>|<<|<=|>=|!=|&&|\|\||\?\s*:|\.\.?|/(?!\*)
+      |(?P<operator>=\?=|=!=|==|=|>>>|>>|<<|<=|>=|!=|&&|\|\||\?\s*:|\.\.?|/(?![*/])
                    |[-+*%~^&|!<>?:;,()\[\]{}])
+      |(?P<gap>\s+|//.*|/\*.*?\*/)
       |(?P<end>\Z)
       |(?P<bad>.))""",
     re.VERBOSE | re.DOTALL,
 )
+"""Each repeat costs memory, so a long run of comments is taken in parts that end in a `gap`."""
+_MARKS = {mark: mark.decode() for mark in b"+ * % ~ ^ ! : ; , = ( ) [ ] { } ? && || == < >".split()}
+"""The commonest operators that are their own kind, wherever they stand."""
 _NUMBER = re.compile(rb"-?(?:0[xX][0-9a-fA-F]*(?:\.\d*)?|\d+(?:\.\d*)?|\.\.?\d+)(?:[eE][+-]?\d*)?")
 _NEGATIVE = re.compile(rb"-\.?\d")
 _INTEGER = re.compile(rb"-?(?:0|[1-9]\d*)")
@@ -61,10 +65,11 @@ def tokens_of(text: bytes, grammar: Grammar) -> list[Token]:
     while kind not in ("end", "bad"):
         match = _TOKEN.match(text, at)
         assert match is not None
-        assert match.lastgroup is not None
-        group, start, at = match.lastgroup, match.start(match.lastgroup), match.end()
-        value = match[group]
-        if group == "name":
+        group = match.lastgroup or ""
+        value, (start, at) = match[group], match.span(group)
+        if value in _MARKS:
+            kind = _MARKS[value]
+        elif group == "name":
             kind = _WORDS.get(value.lower(), "name")
         elif group == "quote":
             kind, value, at = _quoted(text, start)
@@ -74,13 +79,15 @@ def tokens_of(text: bytes, grammar: Grammar) -> list[Token]:
             kind, value, at = _number(text, start, grammar)
         elif group == "bad" and value == b"/" and kind in (")", "]", "}"):
             kind, at = kind if grammar.open_comment_closes else "bad", len(text)
+        elif group == "gap":
+            continue
         elif group != "operator":
             kind = group
         elif value[0] == ord("?") and len(value) > 1:
             kind, value = "?:", b"?:" if len(value) == 2 else b"? :"
         else:
             kind = "." if value == b".." else value.decode()
-        tokens.append(Token(kind, value, start))
+        tokens.append(tuple.__new__(Token, (kind, value, start)))
         if len(tokens) > TOKENS_MAX:
             raise BadInput(
                 f"an expression has over {TOKENS_MAX:,} tokens, which is tornlog's limit"
@@ -105,7 +112,9 @@ def _number(text: bytes, start: int, grammar: Grammar) -> tuple[str, Any, int]:
     assert match is not None
     word, end = match[0], match.end()
     token: tuple[str, Any]
-    if _INTEGER.fullmatch(word):
+    if len(word) == 1:
+        token = "integer", int(word)
+    elif _INTEGER.fullmatch(word):
         token = "integer", _integer(word, grammar)
     elif _REAL.fullmatch(word):
         token = "real", float(word)

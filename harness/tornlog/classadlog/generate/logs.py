@@ -15,10 +15,11 @@ from tornlog.classadlog.generate.job_queue import JobQueue
 from tornlog.classadlog.masking import masked_line
 from tornlog.classadlog.table import Table, ads_as_text
 from tornlog.core.case import Case, Features, Recipe
-from tornlog.core.choices import Choices, RandomChoices
+from tornlog.core.choices import Choices
 from tornlog.core.damage import spread_anchor
 from tornlog.core.errors import BadInput
 from tornlog.core.text import split_lines, to_text
+from tornlog.core.untraced import UntracedChoices
 
 SUITE_NAME = "classad-log"
 MODES = ("strict", "lax")
@@ -92,7 +93,7 @@ def bulk(seed: int, size_bytes: int, recipe: Recipe) -> Iterator[bytes]:
         yield piece
         if (size_bytes := size_bytes - len(piece)) <= 0:
             return
-        _play(RandomChoices.seeded(seed, SUITE_NAME, "bulk", number), daemon)
+        _play(UntracedChoices.seeded(seed, SUITE_NAME, "bulk", number), daemon)
 
 
 def adopt(files: Mapping[str, bytes], mode: str) -> Case:
