@@ -72,7 +72,9 @@ def record_of(text: bytes) -> Record | None:
     """The record on a line that has the writer's form. Its expression is not checked."""
     form = _FORMS.get(text[:4])
     match = form and form.fullmatch(text, 4)
-    return Record(int(text[:3]), *match.groups()) if match else None
+    if match and len(fields := match.groups()) == 3:
+        return tuple.__new__(Record, (int(text[:3]), *fields))
+    return Record(int(text[:3]), *fields) if match else None
 
 
 def tidied(text: bytes) -> bytes:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.classadlog.expression.lexer import Token, tokens_of
 from tornlog.classadlog.expression.times import absolute_time, relative_time
+from tornlog.core.collector import collector_paused
 
 
 class Node(NamedTuple):
@@ -50,7 +51,8 @@ class _Refused(Exception):
 def parse(text: bytes, grammar: Grammar) -> Parse | None:
     """None if the text does not even open with an expression."""
     try:
-        return _Parser(tokens_of(text, grammar), grammar).run()
+        with collector_paused():
+            return _Parser(tokens_of(text, grammar), grammar).run()
     except _Refused:
         return None
 
@@ -92,7 +94,8 @@ class _Parser:
         return self.tokens.pop().value
 
     def _open(self, binding: int, kind: str, value: Any, operands: list[Node], cost: int) -> None:
-        self.stack.append(_Open(binding, kind, value, operands, self.stack[-1].depth + cost))
+        depth = self.stack[-1].depth + cost
+        self.stack.append(tuple.__new__(_Open, (binding, kind, value, operands, depth)))
 
     def _bracket(self, kind: str, value: Any, operands: list[Node]) -> None:
         self._open(_BRACKET, kind, value, operands, 1 + self.operand_depth)
@@ -164,7 +167,7 @@ class _Parser:
     def _reduce(self, node: Node, binding: int) -> Node:
         while self.stack[-1].binding >= binding:
             _, kind, value, operands, _ = self.stack.pop()
-            node = Node(kind, value, (*operands, node))
+            node = tuple.__new__(Node, (kind, value, (*operands, node)))
         return node
 
     def _close_item(self, node: Node) -> Node | None:

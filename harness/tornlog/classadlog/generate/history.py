@@ -35,6 +35,7 @@ FEATURES = (
     "no-107",
 )
 START_TIME = 1_700_000_000
+_BEGIN = Record(BEGIN)
 CUSTOM_NAMES = b"A B Note Tag ProjectName WantGPU DESIRED_Sites Retry_2 _private".split()
 
 
@@ -80,7 +81,7 @@ class History:
     def set(self, key: bytes, **values: bytes | int) -> None:
         for name, value in values.items():
             text = value if isinstance(value, bytes) else b"%d" % value
-            self.write(Record(SET, key, name.encode(), text))
+            self.write(tuple.__new__(Record, (SET, key, name.encode(), text)))
 
     def set_some(self, choices: Choices, key: bytes, values: dict[str, bytes | int]) -> None:
         """A few of the attributes that a daemon writes here. Real logs have them all."""
@@ -94,7 +95,7 @@ class History:
 
     @contextlib.contextmanager
     def transaction(self, choices: Choices) -> Iterator[None]:
-        self.write(Record(BEGIN))
+        self.write(_BEGIN)
         yield
         comment = b""
         if self.use(choices, "commit-comment", 0.3):

@@ -1,5 +1,7 @@
 """Attribute values: expressions from the whole grammar, spelt in the ways that clients send."""
 
+from functools import cache
+
 from tornlog.classadlog.expression.parser import BINARY
 from tornlog.classadlog.expression.writer import quoted
 from tornlog.core.case import Features
@@ -47,6 +49,13 @@ _STRING_PIECES: dict[str, list[bytes]] = {
 }
 
 
+@cache
+def _long_value(length: int, is_list: bool) -> bytes:
+    if is_list:
+        return b"{ %s }" % b",".join(b'"node%05d.pool.test"' % n for n in range(length // 22))
+    return b'"%s"' % b"".join(b"V%05d=/a/b " % n for n in range(length // 12))
+
+
 class Values:
     def __init__(self, features: Features) -> None:
         self._use = features.use
@@ -78,9 +87,7 @@ class Values:
 
     def _long(self, choices: Choices) -> bytes:
         length = choices.pick((300, 1100, 4200, 10_400, 33_000, 70_000))
-        if choices.chance(0.2) and length < 20_000:
-            return b"{ %s }" % b",".join(b'"node%05d.pool.test"' % n for n in range(length // 22))
-        return b'"%s"' % b"".join(b"V%05d=/a/b " % n for n in range(length // 12))
+        return _long_value(length, choices.chance(0.2) and length < 20_000)
 
     def _literal(self, choices: Choices, *, last: bool = False) -> bytes:
         kind = choices.weighted({"small": 3, "string": 6, "keyword": 1, "real": 1.5, "large": 1})
