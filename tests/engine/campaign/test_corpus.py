@@ -1,0 +1,165 @@
+"""The corpus: its format, its pruning, and two campaigns in one folder."""
+
+import errno
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.engine.campaign.helpers import files_in, on_model
+from tests.support import ROOT
+from tornlog.core.errors import BadInput
+from tornlog.engine.campaign import pool
+from tornlog.engine.campaign.corpus import Corpus
+from tornlog.engine.campaign.coverage import failure_point
+from tornlog.engine.campaign.entry import BYTES_MAX, Entry, unpacked
+from tornlog.engine.campaign.pool import Pool, Reach
+from tornlog.engine.campaign.stock import Stock
+
+FROZEN = ROOT / "tests" / "engine" / "frozen" / "corpus-1"
+
+
+def log(data):
+    return Entry(None, "strict", {"job_queue.log": data})
+
+
+def stored(root):
+    return sorted(unpacked(data).files["job_queue.log"] for data in files_in(root).values())
+
+
+def from_disk(stock):
+    return [item for item in stock.hand_out(1) if item.path]
+
+
+def test_entries_of_schema_1_load_and_another_versions_tape_is_left_out():
+    files = {"job_queue.log": b"101 1.0 * *\n", "more/other": b"x\n"}
+    assert unpacked((FROZEN / "structured").read_bytes()) == Entry(None, "lax", files)
+    assert unpacked((FROZEN / "raw").read_bytes()) == log(b"105 \n\0")
+
+
+def test_an_entry_of_this_version_keeps_its_tape():
+    entry = Entry(b"\n\0", "lax", {"x.dag": b"\xff\n", "s.dag": b""})
+    assert unpacked(entry.packed()) == entry
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"schema": 1', b'"schema": 2'),
+        (b": 6}", b": 7}"),
+        (b": 6}", b': "6"}'),
+        (b"job_queue.log", b"../outside"),
+        (b"job_queue.log", b"/absolute"),
+        (b"{", b"["),
+        (b"tornlog-corpus", b"101"),
+    ],
+)
+def test_any_other_file_is_a_plain_seed(tmp_path, old, new):
+    data = (FROZEN / "raw").read_bytes().replace(old, new)
+    (tmp_path / "file").write_bytes(data)
+    assert Corpus(tmp_path, on_model()).read(tmp_path / "file") == log(data)
+
+
+def test_of_a_large_plain_seed_the_start_is_taken(tmp_path):
+    (tmp_path / "file").write_bytes(b"x" * 3 * BYTES_MAX)
+    assert Corpus(tmp_path, on_model()).read(tmp_path / "file").size_bytes == BYTES_MAX
+
+
+def test_an_input_stays_only_while_it_is_the_smallest_to_reach_something(tmp_path):
+    stock = Stock(tmp_path, on_model())
+    for data, points in [(b"long", [1, 2]), (b"longer", [1]), (b"a", [1])]:
+        stock.offer(Reach(log(data), points))
+    assert stored(tmp_path) == [b"a", b"long"]
+    stock.offer(Reach(log(b"b"), [2]))
+    assert stored(tmp_path) == [b"a", b"b"]
+
+
+def test_the_number_of_inputs_is_bounded(monkeypatch):
+    monkeypatch.setattr(pool, "ENTRIES_MAX", 3)
+    inputs, rich = Pool(), log(b"reaches much")
+    inputs.offer(Reach(rich, [100, 101]))
+    for number in range(20):
+        inputs.offer(Reach(log(b"%d" % number), [number]))
+    assert (len(inputs), rich.name in inputs) == (3, True)
+
+
+def test_two_campaigns_take_up_each_others_inputs_and_agree_on_which_goes(tmp_path):
+    one, other = Stock(tmp_path, on_model()), Stock(tmp_path, on_model())
+    one.offer(Reach(log(b"a"), [1]))
+    other.offer(Reach(log(b"b"), [1]))
+    news = [(stock, item) for stock in (one, other) for item in from_disk(stock)]
+    assert [item.entry for _, item in news] == [log(b"b"), log(b"a")]
+    for stock, item in news:
+        stock.offer(Reach(item.entry, [1]), item.path)
+    assert len(stored(tmp_path)) == 1
+
+
+def test_an_input_that_another_campaign_has_pruned_is_passed_over(tmp_path):
+    Stock(tmp_path, on_model()).offer(Reach(log(b"a"), [1]))
+    stock = Stock(tmp_path, on_model())
+    for path in files_in(tmp_path):
+        path.unlink()
+    assert (stock.resumed, from_disk(stock)) == (1, [])
+
+
+def test_a_users_files_and_other_rows_inputs_are_never_pruned(tmp_path):
+    Stock(tmp_path, on_model(modes=("lax",))).offer(Reach(log(b"another row's"), [1]))
+    stock = Stock(tmp_path, on_model())
+    (tmp_path / "classad-log" / "model" / "mine.log").write_bytes(b"the user's")
+    before = files_in(tmp_path)
+    stock.offer(Reach(log(b"a"), [1]))
+    for item in from_disk(stock):
+        stock.offer(Reach(item.entry, [1]), item.path)
+    assert len(before) == 2
+    assert before.items() <= files_in(tmp_path).items()
+
+
+def test_a_target_that_fails_on_everything_does_not_empty_the_corpus(tmp_path):
+    first = Stock(tmp_path, on_model())
+    for size in (1, 2, 3):
+        first.offer(Reach(log(b"x" * size), [size]))
+    broken = Stock(tmp_path, on_model())
+    for item in from_disk(broken):
+        broken.offer(Reach(item.entry, [failure_point("no-crash")]), item.path)
+    assert stored(tmp_path) == [b"x", b"xx", b"xxx"]
+
+
+def test_a_full_disk_loses_no_stored_input_and_leaves_no_part_of_one(tmp_path, monkeypatch):
+    stock = Stock(tmp_path, on_model())
+    stock.offer(Reach(log(b"long"), [1]))
+
+    def fill(path, data):
+        path.touch()
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    stock.offer(Reach(log(b"a"), [1]))
+    assert stored(tmp_path) == [b"long"]
+    assert "No space" in stock.corpus.problem
+
+
+def test_what_a_kill_left_half_written_is_not_read_and_goes_in_time(tmp_path):
+    corpus = Corpus(tmp_path, on_model())
+    old, new = (tmp_path / "classad-log" / "model" / f".partial-{n}" for n in (1, 2))
+    old.touch()
+    new.touch()
+    os.utime(old, (0, 0))
+    assert (corpus.news(), old.exists(), new.exists()) == ([], False, True)
+
+
+def test_a_corpus_that_cannot_be_made_is_bad_input(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(BadInput, match="cannot make the corpus's folder"):
+        Corpus(tmp_path / "file", on_model())
+
+
+def test_a_row_gets_only_the_raw_inputs_that_its_recipe_allows(tmp_path):
+    def seeds(**recipe):
+        waiting = Stock(tmp_path, on_model(**recipe)).hand_out(1)
+        return {data for item in waiting for data in item.entry.files.values()}
+
+    assert any(b"NextClusterNum" in data for data in seeds())
+    assert not any(b"NextClusterNum" in data for data in seeds(kind="negotiator"))
+    assert seeds(faults=("truncate",)) == set()
+    (start,) = seeds(sources=({"log": b"105 \n106 \n" * BYTES_MAX},))
+    assert start.endswith(b" \n")
