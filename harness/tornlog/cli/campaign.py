@@ -37,7 +37,8 @@ def _announce(finding: "Finding") -> None:
     if sys.stderr.isatty():
         sys.stderr.write("\r\x1b[K")  # The progress bar is drawn again on the next line.
     kind, row = "known" if finding.known else "new", finding.row
-    say(f"{row.suite} on {row.target}: {kind} finding {finding.id}, in {finding.path}")
+    target = f"{row.target} {row.version}".strip()
+    say(f"{row.suite} on {target}: {kind} finding {finding.id}, in {finding.path}")
 
 
 def campaign(
