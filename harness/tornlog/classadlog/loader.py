@@ -283,6 +283,8 @@ class Loader:
             if not self.lax:
                 raise _Corrupt
             self.result.warnings[observation.BAD_EXPRESSION] = None
+        elif self.release.grammar.drops_broken_branch and self._drops_branch(record.value):
+            self._take(Quirk.DROPS_BROKEN_BRANCH)
         elif reach is Reach.CONDITIONAL:
             self._take(Quirk.TEXT_AFTER_CONDITIONAL)
         elif b"/*" in record.value and soundness(record.value) == "bad":
@@ -292,6 +294,10 @@ class Loader:
             self.result.skipped_lines.add(self.number)
             return Record(0)
         return record
+
+    def _drops_branch(self, value: bytes) -> bool:
+        parsed = parsed_by(value, self.release.grammar) if b"?" in value else None
+        return bool(parsed and parsed.dropped_branch)
 
     def _give_up(self, record_number: int) -> None:
         result, following = self.result, list[bytes]()

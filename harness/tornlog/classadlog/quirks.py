@@ -9,6 +9,7 @@ class Quirk(StrEnum):
     WORDS_NOT_LINES = "words-not-lines"
     OPCODE_PREFIX = "opcode-prefix"
     TEXT_AFTER_CONDITIONAL = "text-after-conditional"
+    DROPS_BROKEN_BRANCH = "drops-broken-branch"
     BAD_RECORD_HIDES_106 = "bad-record-hides-106"
     APPLIES_TORN_101 = "applies-torn-101"
     OPEN_COMMENT_CLOSES_BRACKET = "open-comment-closes-bracket"
@@ -39,6 +40,9 @@ SUMMARIES: dict[str, str] = {
     Quirk.OPCODE_PREFIX: "A damaged opcode that opens with a valid number acts as that number.",
     Quirk.TEXT_AFTER_CONDITIONAL: (
         "Strict parsing ignores whatever follows a top-level conditional, even a whole record."
+    ),
+    Quirk.DROPS_BROKEN_BRANCH: (
+        "Strict parsing drops a conditional's broken middle, so `a ? b + : c` loads as `a ?: c`."
     ),
     Quirk.BAD_RECORD_HIDES_106: (
         "A damaged record swallows the 106 on the next line, so its committed transaction is "

@@ -20,7 +20,11 @@ class Release:
 
 
 LATEST = Release()
-_V25_0 = Release(Grammar(depth_max=1000, counts_operand_depth=False, tight_elvis=(b"?:",)))
+_V25_0 = Release(
+    Grammar(
+        depth_max=1000, counts_operand_depth=False, tight_elvis=(b"?:",), drops_broken_branch=True
+    )
+)
 _V24_0 = replace(_V25_0, offset_follows_opcode=True)
 _V23_9 = replace(_V24_0, grammar=replace(_V24_0.grammar, tight_elvis=(), open_comment_closes=False))
 _V23_0 = replace(

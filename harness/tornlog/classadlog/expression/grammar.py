@@ -17,6 +17,8 @@ class Grammar:
     refuses_bad_times: bool = True
     open_comment_closes: bool = True
     """Whether a comment that never ends counts as a second copy of the bracket before it."""
+    drops_broken_branch: bool = False
+    """Whether `a ? b + : c` is taken for `a ?: c`, as the middle's failure is not checked."""
     overflow: Literal["zero", "saturate", "keep"] = "zero"
     loose: bool = False
     """Also take what only some readers take, and mark the expression as doubtful."""

@@ -24,6 +24,7 @@ class Parse(NamedTuple):
     """Where text that is left over starts."""
     doubtful: bool
     tokens: int
+    dropped_branch: bool = False
 
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== != =?= =!=", "< <= > >=", "<< >> >>>", "+ -", "* / %")
@@ -45,7 +46,11 @@ class _Open(NamedTuple):
 
 
 class _Refused(Exception):
-    pass
+    """The token at fault is still the next one."""
+
+
+class _Swallowed(_Refused):
+    """Where HTCondor takes the token at fault before it looks at it."""
 
 
 def parse(text: bytes, grammar: Grammar) -> Parse | None:
@@ -64,9 +69,38 @@ class _Parser:
         self.grammar = grammar
         self.stack = [_Open(_BRACKET, "top", None, [], 1)]
         self.operand_depth = 2 if grammar.counts_operand_depth else 0
-        self.doubtful = False
+        self.doubtful = self.dropped_branch = False
 
     def run(self) -> Parse:
+        while True:
+            try:
+                return self._read_on()
+            except _Refused as refusal:
+                if not self.grammar.drops_broken_branch:
+                    raise
+                self._drop_branch(swallowed=isinstance(refusal, _Swallowed))
+
+    def _drop_branch(self, *, swallowed: bool) -> None:
+        """Each conditional that waits for its `:` takes one token. The first to get it goes on."""
+        if swallowed:
+            self._swallow()
+        while self.stack and self.tokens:
+            top = self.stack.pop()
+            waits = (top.kind, top.binding, len(top.operands)) == ("conditional", _BRACKET, 1)
+            if waits and self._swallow() == ":":
+                self.stack.append(top._replace(binding=_ELSE))
+                self.dropped_branch = True
+                return
+        raise _Refused
+
+    def _swallow(self) -> str:
+        """Returns the token's kind. To HTCondor a `?:` that does not bind tightly is two."""
+        kind, value, start = self.tokens.pop()
+        if kind == "?:" and value not in self.grammar.tight_elvis:
+            self.tokens.append(Token(":", b":", start + len(value) - 1))
+        return kind
+
+    def _read_on(self) -> Parse:
         node = None
         while True:
             if node is None:
@@ -79,7 +113,7 @@ class _Parser:
             node = self._reduce(node, _ELSE)
             if len(self.stack) == 1:
                 rest = None if kind == "end" else self.tokens[-1].start
-                return Parse(node, rest, self.doubtful, self.count)
+                return Parse(node, rest, self.doubtful, self.count, self.dropped_branch)
             node = self._close_item(node)
 
     def _take(self, kind: str) -> bool:
@@ -90,7 +124,7 @@ class _Parser:
 
     def _name(self) -> Any:
         if self.tokens[-1].kind != "name":
-            raise _Refused
+            raise _Swallowed
         return self.tokens.pop().value
 
     def _open(self, binding: int, kind: str, value: Any, operands: list[Node], cost: int) -> None:
@@ -110,7 +144,7 @@ class _Parser:
         top, depth_max = self.stack[-1], self.grammar.depth_max
         if depth_max is not None and top.depth + self.operand_depth > depth_max:
             raise _Refused
-        kind, value, _ = self.tokens.pop()
+        kind, value, _ = token = self.tokens.pop()
         if kind in _LITERALS:
             self.doubtful |= kind == "odd"
             return Node(kind, value.lower() if kind == "keyword" else value)
@@ -141,6 +175,7 @@ class _Parser:
                 pass
             return self._next_field()
         else:
+            self.tokens.append(token)
             raise _Refused
         return None
 
@@ -176,7 +211,7 @@ class _Parser:
         top.operands.append(node)
         if top.kind == "conditional":
             if not self._take(":"):
-                raise _Refused
+                raise _Swallowed
             self.stack[-1] = top._replace(binding=_ELSE)
             return None
         if top.kind == "record":
@@ -192,7 +227,7 @@ class _Parser:
                 return None
             self._doubt()
         if not self._take(_CLOSERS[top.kind]):
-            raise _Refused
+            raise _Swallowed if top.kind in ("group", "subscript") else _Refused
         return self._finish()
 
     def _next_field(self) -> Node | None:
@@ -205,7 +240,7 @@ class _Parser:
         if not top.value[-1]:
             self._doubt()
         if not self._take("="):
-            raise _Refused
+            raise _Swallowed
         return None
 
     def _finish(self) -> Node:
