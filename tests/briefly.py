@@ -22,7 +22,7 @@ def cut_short(arguments):
         cases = "1" if live or any("dagman" in word for word in arguments) else "8"
         return [*without(arguments, "--time", "--cases", "--seed"), "--cases", cases, "--seed", "1"]
     if arguments[0] == "campaign":
-        return [*without(arguments, "--time"), "--time", "10s"]
+        return [*without(arguments, "--time"), "--cases", "8", "--jobs", "1"]
     if arguments[0] == "bench":
         return [*without(arguments, "--size"), "--size", "50kB"]
     return arguments
