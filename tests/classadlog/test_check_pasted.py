@@ -8,7 +8,6 @@ import pytest
 import tornlog
 from tests.classadlog.cases import SAMPLES
 from tests.support import need
-from tornlog.classadlog.check.pasting import pasting_cause
 
 LIVE = (SAMPLES / "job_queue.1-live.log").read_bytes()
 LINES = BytesIO(LIVE).readlines()
@@ -81,9 +80,9 @@ def test_an_indent_hides_no_damage(check):
     assert [p["line"] for p in file["problems"] if p["severity"] == "error"] == [3, 4]
 
 
-def test_a_cause_is_not_named_unless_undoing_it_mends_the_line():
-    assert pasting_cause('103 a X "a\xa0b" (\n'.encode()) is None
-    assert pasting_cause(b'103 a X "&amp;" +\n') is None
+def test_a_cause_is_not_named_unless_undoing_it_mends_the_line(check):
+    file = check('101 a * *\n103 a X "a\xa0b" (\n103 a X "&amp;" +\n'.encode())
+    assert ["not one whole expression" in p["message"] for p in file["problems"]] == [True, True]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from typing import Any
 from tornlog.classadlog.agreement import outcome_of
 from tornlog.classadlog.check.audit import Audit
 from tornlog.classadlog.check.daemon_answer import ask_daemon
-from tornlog.classadlog.check.pasting import unpasted
 from tornlog.classadlog.check.resume import recover_from
 from tornlog.classadlog.check.snapshot import Snapshot
 from tornlog.classadlog.check.stretches import read_stretches
@@ -26,6 +25,7 @@ from tornlog.classadlog.table import ads_as_text, difference
 from tornlog.core.case import Case
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
 from tornlog.core.errors import BadInput
+from tornlog.core.pasting import unpasted
 from tornlog.core.target import Crash, Target
 from tornlog.core.text import counted, shown, to_text
 
@@ -37,7 +37,11 @@ _CLUSTER = re.compile(rb"0(\d+)\.-1")
 
 
 def likeness(head: bytes) -> float:
-    lines = [line for line in unpasted(head).split(b"\n") if line.strip(b"\0 \t\r")]
+    return max(_share_of_records(head), _share_of_records(unpasted(head)))
+
+
+def _share_of_records(head: bytes) -> float:
+    lines = [line for line in head.split(b"\n") if line.strip(b"\0 \t\r")]
     if lines and re.match(rb"107 \d+ CreationTimestamp \d", lines[0]):
         return 1.0
     return sum(bool(_LIKE_A_RECORD.match(line)) for line in lines) / max(len(lines), 1)

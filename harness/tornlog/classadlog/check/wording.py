@@ -2,9 +2,10 @@
 
 import re
 
-from tornlog.classadlog.check.pasting import pasting_cause
+from tornlog.classadlog.check.pasting import is_sound
 from tornlog.classadlog.format import Flaw, Line, record_of, tidied
 from tornlog.classadlog.masking import is_secret, masked_line
+from tornlog.core.pasting import pasting_cause
 from tornlog.core.text import shown
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -47,7 +48,7 @@ def _cause(line: Line) -> str:
         return "it ends in CRLF, as Windows saves text, and HTCondor needs LF alone"
     if is_cr_only(line):
         return "its records end in CR, and HTCondor needs LF"
-    if cause := pasting_cause(text):
+    if cause := pasting_cause(text, is_sound):
         return cause
     if line.flaw == Flaw.SPACING and text.rstrip() + b"\n" == tidied(text):
         return "it ends in whitespace"
