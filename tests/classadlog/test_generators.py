@@ -4,6 +4,7 @@ from io import BytesIO
 import pytest
 
 from tests.classadlog.cases import REAL_LOGS
+from tornlog.classadlog.daemons.kinds import SCHEDD, SETTING_FEATURES
 from tornlog.classadlog.format import Flaw, read_lines
 from tornlog.classadlog.generate.logs import bulk
 from tornlog.classadlog.suite import SUITE
@@ -32,7 +33,9 @@ def test_undamaged_logs_have_no_bad_line_and_use_every_feature():
         assert flaws(case.data) == []
         features.update(case.features)
         names.update(case.files)
-    assert set(features) == set(SUITE.features)
+    assert set(features) == set(SUITE.features) - set(SETTING_FEATURES)
+    for_schedd = set().union(*(case.features for case in drawn(40, Recipe(kind=SCHEDD))))
+    assert for_schedd >= set(SETTING_FEATURES)
     assert names == {"job_queue.log", "Accountantnew.log"}
 
 
