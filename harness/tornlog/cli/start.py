@@ -4,6 +4,7 @@
 So `check FILE... [--json]` goes without it. Any other command line is typer's to read.
 """
 
+import gc
 import os
 import sys
 
@@ -25,7 +26,10 @@ def main() -> None:
         with errors_as_exits():
             from tornlog.cli.checking import check_and_print
 
-            sys.exit(check_and_print(names, "--json" in sys.argv))
+            code = check_and_print(names, "--json" in sys.argv)
+            # Otherwise Python walks every imported object several times as it exits.
+            gc.freeze()
+            sys.exit(code)
     else:
         from tornlog.cli.main import main as through_typer
 

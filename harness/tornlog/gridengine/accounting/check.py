@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from tornlog.core.checking import CheckOptions, Diagnosis, FileFormat, Problem
+from tornlog.core.collector import collector_paused
 from tornlog.core.pasting import unpasted
 from tornlog.core.text import counted
 from tornlog.gridengine.accounting.audit import (
@@ -25,7 +26,7 @@ from tornlog.gridengine.accounting.reader import HEAD_BYTES, is_reporting, lines
 from tornlog.gridengine.accounting.record import OCS, REPORTING, SGE, SUITE_NAME, UNIVA
 from tornlog.gridengine.accounting.reshaping import file_cause
 
-FAST_FROM_BYTES = 1 << 20
+FAST_FROM_BYTES = 1 << 19
 """A smaller file is read before numpy could be imported."""
 
 
@@ -57,7 +58,8 @@ def diagnose(path: Path, options: CheckOptions) -> Diagnosis:
         dialect = _dialect_of(head, reporting)
         audit = Audit(Qacct() if dialect == SGE and not reporting else None)
         file.seek(0)
-        _read(file, path.stat().st_size, audit, reporting)
+        with collector_paused():
+            _read(file, path.stat().st_size, audit, reporting)
         size_bytes = file.tell()
     problems = audit.problems
     if not options.show_secrets:

@@ -58,6 +58,14 @@ class Bits:
             ends, reached = ends & ends.later(step), reached + step
         return ends
 
+    def places(self) -> Places:
+        """Quick where they are few, since only the bytes that hold one are unpacked."""
+        packed = self._words.view(np.uint8)
+        holders = np.flatnonzero(packed != 0)
+        within = np.flatnonzero(np.unpackbits(packed[holders], bitorder="little").view(np.bool_))
+        places: Places = holders[within >> 3] << 3 | within & 7
+        return places
+
     def __bool__(self) -> bool:
         return bool(self._words.any())
 

@@ -29,7 +29,10 @@ class Digests:
 
     def repeats(self, digests: Hashes) -> Flags:
         """For each, whether it came up before, in this call or an earlier one."""
-        distinct, places = np.unique(digests, return_index=True)
+        ordered = np.sort(digests)
+        is_first = np.ones(len(ordered), np.bool_)
+        is_first[1:] = ordered[1:] != ordered[:-1]
+        distinct = ordered[is_first]
         new, low_bits = np.ones(len(distinct), np.bool_), distinct & (_SIEVE_SIZE - 1)
         suspects = np.flatnonzero(self._sieve[low_bits])
         self._sieve[low_bits] = True
@@ -37,8 +40,10 @@ class Digests:
             nearest = tier.take(np.searchsorted(tier, distinct[suspects]), mode="clip")
             new[suspects] &= nearest != distinct[suspects]
         self._add(distinct[new])
+        if new.sum() == len(digests):
+            return ~new
         repeated = np.ones(len(digests), np.bool_)
-        repeated[places[new]] = False
+        repeated[np.unique(digests, return_index=True)[1][new]] = False
         return repeated
 
     def _add(self, digests: Hashes, level: int = 0) -> None:

@@ -42,10 +42,11 @@ class Fields:
         # With a newline in front, a separator stands before every field.
         padding = b" " * (2 * WORD_BITS - (len(block) + 1) % WORD_BITS)
         self._text = text = np.frombuffer(b"".join((b"\n", block, padding)), np.uint8)
-        is_newline = text == _NEWLINE
-        is_separator = is_newline | (text == _COLON)
+        is_separator = text == _NEWLINE
+        newlines = Bits.of(is_separator).places()
+        np.equal(text, _COLON, out=is_separator)
+        is_separator[newlines] = True
         self._edges = np.flatnonzero(is_separator)
-        newlines = np.flatnonzero(is_newline)
         separators = Bits.of(is_separator)
         bounds = separators.count_before(newlines).astype(np.intp)
         self.first: Places = bounds[:-1]

@@ -17,7 +17,7 @@ from tornlog.gridengine.accounting.fast.vouching import vouch
 from tornlog.gridengine.accounting.reader import Line, classify, rest_of_line
 from tornlog.gridengine.accounting.record import DIALECTS
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 21
 """Enough lines to make numpy's calls cheap, and far below the longest line."""
 _NO_RECORD_BYTES = 64
 """No record of any dialect is this short."""
@@ -84,7 +84,7 @@ class _Sweep:
         trimmed = np.flatnonzero(has_run & (ends - starts + 1 < np.diff(offsets)))
         spans = zip(starts[trimmed].tolist(), ends[trimmed].tolist(), strict=True)
         digests[trimmed] = [_digest(block[start:end]) for start, end in spans]
-        # Shorter lines wait for their turn, since a block may hold half a million of them.
+        # Shorter lines wait for their turn, since a block may hold two million of them.
         ahead: dict[int, Line] = {}
         for at in np.flatnonzero(doubtful & (np.diff(offsets) > _NO_RECORD_BYTES)).tolist():
             ahead[at], run = read(at)

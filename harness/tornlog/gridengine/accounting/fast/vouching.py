@@ -14,6 +14,8 @@ from tornlog.gridengine.accounting.model import PIECE_BYTES
 from tornlog.gridengine.accounting.reader import TRAILING
 from tornlog.gridengine.accounting.record import DIALECTS, OCS
 
+_IS_TRAILING = np.array([byte in TRAILING for byte in range(256)])
+
 
 class Vouched(NamedTuple):
     runs: Runs
@@ -30,7 +32,7 @@ class Vouched(NamedTuple):
 def vouch(block: bytes, *, reporting: bool, for_qacct: bool) -> Vouched:
     fields = Fields(block)
     starts, ends = fields.offsets[:-1].copy(), fields.end(fields.beyond - 1)
-    tidy = ~np.isin(fields.byte_at(ends - 1), list(TRAILING))
+    tidy = ~_IS_TRAILING[fields.byte_at(ends - 1)]
     if b"\0" in block:
         tidy &= fields.lack_nul()
     if for_qacct:
@@ -56,7 +58,8 @@ def vouch(block: bytes, *, reporting: bool, for_qacct: bool) -> Vouched:
     doubtful[runs.line] = False
     # The audit remarks on the first of a dialect and the first CRLF, and an unfinished line is
     # compared with the last record.
-    doubtful[runs.line[np.unique(runs.dialect, return_index=True)[1]]] = True
+    for dialect in range(len(DIALECTS)):
+        doubtful[runs.line[runs.dialect == dialect][:1]] = True
     doubtful[np.flatnonzero(fields.has_return)[:1]] = True
     doubtful[runs.line[-1:]] = True
     return Vouched(runs.where(~doubtful[runs.line]), doubtful, fields.offsets, starts, ends)
