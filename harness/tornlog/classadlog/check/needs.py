@@ -14,7 +14,8 @@ from tornlog.classadlog.daemons.keys import HEADER
 from tornlog.classadlog.format import DESTROY_AD, NEW_AD, SET, Line
 
 NEXT_CLUSTER = b"nextclusternum"
-_BITS = {b"clusterid": 1, b"owner": 2, b"jobuniverse": 4, b"procid": 8, NEXT_CLUSTER: 0}
+_COUNTER, _CHANGE = 16, 32
+_BITS = {b"clusterid": 1, b"owner": 2, b"jobuniverse": 4, b"procid": 8, NEXT_CLUSTER: _COUNTER}
 WATCHED_NAMES = frozenset(_BITS)
 _OF_A_CLUSTER, _OF_A_JOB = 7, 8
 _OPCODE_LESS_DIGIT = NEW_AD - ord("1")
@@ -37,11 +38,12 @@ class Needs:
     def see(self, line: Line) -> None:
         assert line.record is not None
         opcode, key, name, _ = line.record
+        bit = _BITS.get(name.lower())
         if opcode <= DESTROY_AD:
             self._see(line.number, opcode, key, 0)
-        elif bit := _BITS.get(name.lower()):
+        elif bit and bit != _COUNTER:
             self._see(line.number, opcode, key, bit)
-        elif key == HEADER and name.lower() == NEXT_CLUSTER:
+        elif bit and key == HEADER:
             self._counters.append((line.number, lambda: line))
 
     def see_stretch(
@@ -49,15 +51,20 @@ class Needs:
     ) -> None:
         """`names` are those in the stretch, once each."""
         bits = {name: _BITS[name.lower()] for name in names if name and name.lower() in _BITS}
-        keys, opcodes, first = stretch.keys, stretch.opcodes, stretch.number
-        events, counters = [(index, key, 0) for index, key, _ in changes], []
-        for index in compress(range(stretch.count), map(bits.__contains__, stretch.names)):
-            if bit := bits[stretch.names[index]]:
-                events.append((index, keys[index], bit))
-            elif keys[index] == HEADER:
-                counters.append(index)
-        for index, key, bit in sorted(events):
-            self._see(first + index, opcodes[index] + _OPCODE_LESS_DIGIT, key, bit)
+        keys, opcodes, first, lacks = stretch.keys[:], stretch.opcodes, stretch.number, self._lacks
+        flags, counters = list(map(bits.get, stretch.names)), []
+        for index, key, _ in changes:
+            keys[index], flags[index] = key, _CHANGE
+        for index in compress(range(stretch.count), flags):
+            key, bit, opcode = keys[index], flags[index], opcodes[index] + _OPCODE_LESS_DIGIT
+            assert bit is not None
+            if bit == _COUNTER:
+                if key == HEADER:
+                    counters.append(index)
+            elif opcode != SET or lacks.get(key) == bit:
+                self._see(first + index, opcode, key, bit)
+            elif key in lacks:
+                lacks[key] &= ~bit
         self._counters += [(first + i, partial(stretch.line, i)) for i in counters[-2:]]
 
     def _see(self, number: int, opcode: int, key: bytes, bit: int) -> None:
