@@ -87,6 +87,7 @@ def test_damaged_keys_land_where_the_model_says(judges):
         b"103 1.0 JobUniverse 13\n103 1.1 JobUniverse 14",
         b"103 1.0 ClusterId 2\n104 1.1 ProcId",
         b"103 0.0 NextClusterNum 1",
+        b'103 0.0 MyType "J b"',
         b"103 1.0 A a ?: !b",
         b"105 \n103 1.0 A ((1) /* c\n106 ",
     ],

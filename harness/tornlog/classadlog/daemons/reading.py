@@ -20,6 +20,7 @@ from tornlog.core.text import shown
 from tornlog.sandbox.process import Finished
 
 _WARNING = re.compile(rb"^(?:ClassAdLog .*? issues: )?(?:WARNING|Warning): (.{0,80})", re.MULTILINE)
+_TYPES = re.compile(rb"^(101 \S+) .*", re.MULTILINE)
 _REMOVAL = re.compile(rb"^Job (\S+) has .*  Removing\.+$", re.MULTILINE)
 
 
@@ -44,7 +45,9 @@ def load_of(daemon: str, visit: Visit, again: Load | None = None) -> Load | Cras
 
 
 def _table_in(log: bytes) -> Ads:
-    return Table(filter(None, map(record_of, BytesIO(log)))).state()
+    """A type with a space in it gives a 101 too many fields, but the daemon did hold that ad."""
+    lines = BytesIO(_TYPES.sub(rb"\1 * *", log))
+    return Table(filter(None, map(record_of, lines))).state()
 
 
 def _attributes(text: bytes) -> dict[bytes, bytes]:
