@@ -18,7 +18,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--bench-record", action="store_true", help="Write the ratios to the baseline.")
     add("--bench-smoke", action="store_true", help="Tiny inputs: check answers, and judge no time.")
     add("--bench-baseline", type=Path, default=BASELINE, help="Default: reports/benchmarks.json.")
-    add("--bench-scale", type=float, default=1.0, help="A share of the inputs' full size.")
+    add("--bench-scale", type=float, help="A share of full size. The gate's default: as recorded.")
+    add("--bench-rounds", type=int, help="Exactly so many rounds, for a quick look.")
     add("--bench-slowed", type=float, default=0, help="Slow the parsers by this share, as a trial.")
 
 
@@ -28,13 +29,16 @@ def bench(request: pytest.FixtureRequest, benchmark: Any, tmp_path: Path) -> Ben
     purpose: Purpose = (
         "smoke" if option.bench_smoke else "record" if option.bench_record else "gate"
     )
+    name, baseline = request.node.name.removeprefix("test_"), Baseline.load(option.bench_baseline)
+    usual_scale = {"smoke": SMOKE_SCALE, "record": 1.0, "gate": baseline.scale(name)}[purpose]
     run = Bench(
-        name=request.node.name.removeprefix("test_"),
+        name=name,
         purpose=purpose,
-        scale=SMOKE_SCALE if option.bench_smoke else option.bench_scale,
-        baseline=Baseline.load(option.bench_baseline),
+        scale=option.bench_scale or usual_scale,
+        baseline=baseline,
         benchmark=benchmark,
         folder=tmp_path if option.bench_smoke else None,
+        fixed_rounds=1 if option.bench_smoke else option.bench_rounds,
         slowed=option.bench_slowed,
     )
     request.config.stash.setdefault(_RUNS, []).append(run)

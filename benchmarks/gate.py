@@ -55,6 +55,9 @@ class Baseline:
         value: float | None = self.benchmarks.get(benchmark, {}).get("ratios", {}).get(ratio.name)
         return value
 
+    def scale(self, benchmark: str) -> float:
+        return float(self.benchmarks.get(benchmark, {}).get("scale", 1))
+
     def gaps(self, benchmark: str, ratios: Sequence[Ratio]) -> list[str]:
         return [
             f"{ratio.name} is missing from {self.path.name}: `make bench-baseline` records it"

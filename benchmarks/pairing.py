@@ -54,6 +54,7 @@ class Bench:
     """pytest-benchmark's fixture."""
     folder: Path | None = None
     """For inputs that are not to be kept."""
+    fixed_rounds: int | None = None
     slowed: float = 0
     """The share by which the parsers are slowed on purpose."""
     peer: str = ""
@@ -96,7 +97,7 @@ class Bench:
             self.pairs.subjects.append(subject())
             self.ratios = ratios_of(self.pairs)
 
-        rounds = 1 if self.purpose == "smoke" else rounds
+        rounds = self.fixed_rounds or rounds
         self.benchmark.pedantic(after, setup=before, rounds=rounds)
         for _ in range(self._more_rounds(rounds)):
             before()
@@ -109,7 +110,7 @@ class Bench:
             self._fail(self.baseline.regressions(self.name, self.ratios))
 
     def _more_rounds(self, rounds: int) -> int:
-        if self.purpose == "smoke":
+        if self.fixed_rounds:
             return 0
         if self.purpose == "record" and not all(ratio.is_bound for ratio in self.ratios):
             return MORE_ROUNDS_TO_RECORD
@@ -121,7 +122,8 @@ class Bench:
             {key: float(f"{value:.4g}") for key, value in usage._asdict().items()}
             for usage in self.pairs.medians()
         )
-        return {"load": round(os.getloadavg()[0], 1), "reference": reference, "subject": subject}
+        conditions = {"load": round(os.getloadavg()[0], 1), "rounds": len(self.pairs.subjects)}
+        return conditions | {"reference": reference, "subject": subject}
 
     def _fail(self, complaints: Sequence[str]) -> None:
         if complaints:

@@ -36,17 +36,22 @@ def _cost(name: str, usage: Entry) -> str:
     return f"{usage['cpu_seconds']:.2f} s, {usage['peak_bytes'] / 2**20:.0f} MiB"
 
 
+def _label(text: str, entry: Entry) -> str:
+    return text if entry["scale"] == 1 else f"{text}, **at {entry['scale']:.0%} of full size**"
+
+
 def _row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
 def _setting(entries: list[Entry]) -> str:
     machines = {
-        "{cores} cores of an {cpu}, Python {python}".format(**e["machine"]) for e in entries
+        "{cores} cores ({cpu}), Python {python}".format(**e["machine"]) for e in entries
     }
     return (
-        f"Measured by `make bench-baseline` on {' and '.join(sorted(machines))},\n"
-        f"at a load average of up to {max(entry['load'] for entry in entries):g}."
+        f"Both tables come from `make bench-baseline`, on {' and '.join(sorted(machines))},\n"
+        f"at a load average of up to {max(entry['load'] for entry in entries):g}, "
+        f"with {min(entry['rounds'] for entry in entries)} or more rounds a row."
     )
 
 
@@ -58,14 +63,18 @@ def peer_lines(benchmarks: Mapping[str, Entry]) -> Iterator[str]:
         costs = (_cost(name, entry[side]) for side in ("reference", "subject"))
         memory = _ratio(entry, "memory") if "memory" in entry["ratios"] else ""
         yield _row(
-            work, f"{role} `{entry['peer']}`".strip(), *costs, _ratio(entry, "speed"), memory
+            _label(work, entry),
+            f"{role} `{entry['peer']}`".strip(),
+            *costs,
+            _ratio(entry, "speed"),
+            memory,
         )
     yield ""
-    yield _setting(list(benchmarks.values()))
+    yield _setting([benchmarks[name] for name in WORK])
 
 
 def growth_lines(benchmarks: Mapping[str, Entry]) -> Iterator[str]:
-    yield _row("Benchmark", "At full size", "Time (bound)", "Memory (bound)")
+    yield _row("Benchmark", "The larger input", "Time (bound)", "Memory (bound)")
     yield "|---" * 4 + "|"
     for name, entry in benchmarks.items():
         if name not in WORK:
@@ -73,7 +82,12 @@ def growth_lines(benchmarks: Mapping[str, Entry]) -> Iterator[str]:
                 memory = _ratio(entry, "memory")
             else:
                 memory = _ratio(entry, "bytes-a-record", " bytes") + " a record"
-            yield _row(f"`{name}`", _cost(name, entry["subject"]), _ratio(entry, "time"), memory)
+            yield _row(
+                _label(f"`{name}`", entry),
+                _cost(name, entry["subject"]),
+                _ratio(entry, "time"),
+                memory,
+            )
 
 
 def with_tables(page: str, baseline: Baseline) -> str:

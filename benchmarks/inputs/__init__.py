@@ -26,7 +26,7 @@ SHAPES = {
     "log-one-transaction": Shape("classad-log", job_queue.one_transaction, 20_000_000),
     "log-damaged": Shape("classad-log", job_queue.every_line_damaged, 5_000_000),
     "accounting": Shape("accounting", accounting.site_accounting, 100_000_000),
-    "accounting-damaged": Shape("accounting", accounting.every_line_damaged, 10_000_000),
+    "accounting-damaged": Shape("accounting", accounting.every_line_damaged, 30_000_000),
     "dag": Shape("dag", dags.site_dag, 100_000),
     "dag-bare": Shape("dag", dags.bare_dag, 100_000),
     "dag-chain": Shape("dag", dags.chain, 100_000),
