@@ -32,7 +32,9 @@ def _ratio(entry: Entry, name: str, unit: str = "x") -> str:
 
 def _cost(name: str, usage: Entry) -> str:
     if name == "cases":
-        return f"{1 / usage['wall_seconds']:,.0f} a second"
+        rate = 1 / usage["wall_seconds"]
+        each = f"{1000 * usage['cpu_seconds']:.1f} ms each"
+        return f"{rate:,.{0 if rate >= 20 else 1}f} a second, {each}"
     return f"{usage['cpu_seconds']:.2f} s, {usage['peak_bytes'] / 2**20:.0f} MiB"
 
 
@@ -45,9 +47,7 @@ def _row(*cells: str) -> str:
 
 
 def _setting(entries: list[Entry]) -> str:
-    machines = {
-        "{cores} cores ({cpu}), Python {python}".format(**e["machine"]) for e in entries
-    }
+    machines = {"{cores} cores ({cpu}), Python {python}".format(**e["machine"]) for e in entries}
     return (
         f"Both tables come from `make bench-baseline`, on {' and '.join(sorted(machines))},\n"
         f"at a load average of up to {max(entry['load'] for entry in entries):g}, "

@@ -42,7 +42,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10, help="of unchanged code")
     parser.add_argument("--scale", type=float, default=0.2, help="a share of the full size")
-    parser.add_argument("--slowed", type=float, default=0.5, help="a share of the parser's time")
+    parser.add_argument("--slowed", type=float, default=1.0, help="a share of the parser's time")
     arguments = parser.parse_args()
     scale = f"--bench-scale={arguments.scale}"
     with TemporaryDirectory() as name:

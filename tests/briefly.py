@@ -24,7 +24,7 @@ def cut_short(arguments):
     if arguments[0] == "campaign":
         return [*without(arguments, "--time"), "--cases", "8", "--jobs", "1"]
     if arguments[0] == "bench":
-        return [*without(arguments, "--size"), "--size", "50kB"]
+        return [*without(arguments, "--size"), "--size", "50kB", "--rounds", "1"]
     return arguments
 
 
