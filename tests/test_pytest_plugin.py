@@ -12,8 +12,8 @@ from tests.support import cli
 
 TESTS = """
 import pytest
-from hypothesis import given
-from tornlog_strategies import assert_holds, classad_logs, damaged
+from hypothesis import given, settings
+from tornlog_strategies import JobQueueMachine, assert_holds, classad_logs, damaged
 import reader
 
 @pytest.mark.fuzz
@@ -22,6 +22,14 @@ def test_reader(case):
     with open("cases", "ab") as file:
         file.write(case.files[case.faults[0].file] + b"<end>")
     assert_holds(case, reader.read)
+
+class Recorded(JobQueueMachine):
+    def teardown(self):
+        with open("cases", "a") as file:
+            print(self._steps, file=file)
+
+TestQueue = pytest.mark.fuzz(Recorded.TestCase)
+TestQueue.settings = settings(max_examples=4, stateful_step_count=4)
 """
 
 
@@ -44,37 +52,16 @@ def project(tmp_path):
 
 
 def test_fuzz_tests_are_skipped_without_the_flag(project):
-    assert "1 skipped" in project()[0].stdout
+    assert "2 skipped" in project()[0].stdout
 
 
 def test_the_printed_seed_repeats_the_cases_and_another_does_not(project):
     done, cases = project("--fuzz", "--fuzz-cases", "15")
     assert (done.returncode, cases.count(b"<end>")) == (0, 15)
+    assert b"Action.SUBMIT" in cases
     seed = re.search(r"--fuzz-seed (\d+)", done.stdout)[1]
     assert project("--fuzz", "--fuzz-cases", "15", "--fuzz-seed", seed)[1] == cases
     assert project("--fuzz", "--fuzz-cases", "15", "--fuzz-seed", "0")[1] != cases
-
-
-MACHINE = """
-import pytest
-from hypothesis import settings
-from tornlog_strategies import JobQueueMachine
-
-class Recorded(JobQueueMachine):
-    def teardown(self):
-        with open("cases", "a") as file:
-            print(self._steps, file=file)
-
-TestQueue = pytest.mark.fuzz(Recorded.TestCase)
-TestQueue.settings = settings(stateful_step_count=4)
-"""
-
-
-def test_the_seed_repeats_a_state_machines_steps(project, tmp_path):
-    (tmp_path / "test_reader.py").write_text(MACHINE)
-    done, steps = project("--fuzz", "--fuzz-cases", "3", "--fuzz-seed", "1")
-    assert (done.returncode, b"submit" in steps) == (0, True)
-    assert project("--fuzz", "--fuzz-cases", "3", "--fuzz-seed", "1")[1] == steps
 
 
 def test_a_bug_fails_the_test_and_its_finding_replays(project, tmp_path):

@@ -15,7 +15,9 @@ import pytest
 from tests.classadlog.jobqueue.scripts import QUERY, case_of, submit
 from tests.support import KNOWN, cli, need, tornlog_command
 from tornlog.classadlog.jobqueue.live import session
-from tornlog.core.errors import TimedOut
+from tornlog.classadlog.jobqueue.live.tracer import Tracer
+from tornlog.classadlog.jobqueue.script import Call, Trap
+from tornlog.core.errors import TimedOut, Undecided
 
 
 @pytest.fixture
@@ -57,6 +59,16 @@ def test_a_schedd_that_hangs_times_out_and_the_next_case_has_a_new_one(schedd):
     with pytest.raises(TimedOut):
         schedd.observe(case_of(submit(), QUERY))
     assert len(schedd.observe(case_of(submit(), QUERY))[1].listing.jobs) == 1
+
+
+def test_a_kill_that_cannot_be_placed_makes_the_case_unknown(tmp_path):
+    """The kernel refuses to trace a child that has ended, as it does where ptrace is forbidden."""
+    with subprocess.Popen(["true"]) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        tracer = Tracer(Trap(Call.APPEND), tmp_path)
+        tracer.attach(child.pid)
+        with pytest.raises(Undecided, match="needs ptrace and inotify"):
+            tracer.sprung()
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "sigkill"])
