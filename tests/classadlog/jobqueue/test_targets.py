@@ -109,6 +109,13 @@ def test_on_a_full_disk_a_commit_is_not_acknowledged_and_the_daemon_exits(target
     assert re.search("errno = 28|no room", seen[1].stops[0].ending.crash.detail)
 
 
+def test_a_compaction_that_fails_before_its_last_write_leaves_the_log(target):
+    submitted, compacted = played(target, submit(pad_bytes=2000), COMPACT.troubled(free_pages=0))
+    assert [(stop.ending.fate, stop.log) for stop in compacted.stops] == [
+        (Fate.GAVE_UP, submitted.log)
+    ]
+
+
 def test_another_queues_temporary_file_is_written_over(target):
     seen = played(target, submit(), COMPACT.troubled(leftover=Leftover.FOREIGN, kill=True))
     assert b"900.0" not in seen[1].stops[0].log
@@ -119,6 +126,15 @@ def test_each_known_finding_happens(target, quirk):
     case = load_finding(KNOWN / "job-queue" / quirk).case
     explanation = SUITE.explain(case, target.observe(case), target)
     assert (explanation.quirks, explanation.difference) == ((quirk,), None)
+
+
+def test_a_log_that_is_cut_in_recovery_and_then_appended_to_is_the_known_finding(target):
+    squeezed = edit(pad_bytes=9000).troubled(free_pages=0, stays_full=True)
+    case = case_of(submit(), squeezed, submit("b").troubled(kill=True), keeps_backup=False)
+    seen = target.observe(case)
+    explanation = SUITE.explain(case, seen, target)
+    assert (explanation.quirks, explanation.difference) == (("full-disk-cuts-compaction",), None)
+    assert seen[1].flush_failed
 
 
 def test_only_a_script_that_adds_steps_goes_on_with_the_last_queue(target):

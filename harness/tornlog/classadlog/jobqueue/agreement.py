@@ -74,7 +74,7 @@ def _quirks(history: History) -> tuple[Quirk, ...]:
         for entry in filter(check, entries):
             if name == rules.runtime_state_not_logged.name:
                 quirks.append(Quirk.COMPACTION_LOGS_AUTOCLUSTER)
-                accounted = all(_leaks_only_in_state(log) for log, _ in logs_of(entry.outcome))
+                accounted = all(map(_leaks_only_in_state, logs_of(entry.outcome)))
             elif name == rules.ids_not_reused.name:
                 quirks.append(Quirk.FULL_DISK_CUTS_COMPACTION)
                 accounted = any(number <= entry.number for number in cut)
@@ -97,12 +97,19 @@ def _leaks_only_in_state(log: bytes) -> bool:
 
 
 def _starts_on_cut_logs(history: History) -> set[int]:
-    """The steps with a start on a log that was put in place, on a full disk, at a page's end."""
+    """The steps with a start on a log that was cut as it was put in place on a full disk.
+
+    Such a log ends with a page, until the daemon appends to it. By then it has said what failed.
+    """
     numbers, last, cut = set(), b"107", False
     for number, outcome in enumerate(history, 1):
-        for index, (log, disk_full) in enumerate(logs_of(outcome)):
+        trouble = outcome.step.trouble
+        full = trouble.free_pages is not None and (trouble.stays_full or not outcome.stops)
+        looks = [(stop.log, stop.disk_full, stop.flush_failed) for stop in outcome.stops]
+        looks.append((outcome.log, full, outcome.flush_failed))
+        for index, (log, disk_full, flush_failed) in enumerate(looks):
             if not log.startswith(last) or (not last and log.startswith(b"107")):
-                cut = disk_full and len(log) % PAGE_BYTES == 0
+                cut = disk_full and (flush_failed or len(log) % PAGE_BYTES == 0)
             if cut and index < len(outcome.stops):
                 numbers.add(number)
             last = log

@@ -20,7 +20,7 @@ def landings(seen: History) -> set[str]:
 
 def _landings(outcome: Outcome) -> Iterator[str]:
     in_flight = outcome.step.action in COMMITTING and not outcome.reply.acknowledged
-    for (fate, _, call), log, recovering, disk_full in outcome.stops:
+    for (fate, _, call), log, recovering, disk_full, _ in outcome.stops:
         if fate == Fate.GAVE_UP and disk_full:
             yield FULL
         if call and recovering:

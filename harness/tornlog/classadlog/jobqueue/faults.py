@@ -126,6 +126,9 @@ def damage(choices: Choices, clean: Case, recipe: Recipe) -> Case:
         later = [i for i in range(index + 1, len(slots)) if slots[i].step.action in COMMITTING]
         for i in later[:has_sequel]:
             slots[i] = slots[i].struck(name, _kill(item, slots[i].step))
+        # Only a restart shows what is on the disk, and a clean shutdown would first mend it.
+        if not any(slot.step.trouble.kills for slot in slots[index:]):
+            slots[-1] = slots[-1].struck(name, _kill(item, slots[-1].step))
     script = replace(script, steps=tuple(slot.step for slot in slots))
     struck = [(name, i) for i, slot in enumerate(slots) for name in dict.fromkeys(slot.faults)]
     return case_of(script, struck, clean.features)

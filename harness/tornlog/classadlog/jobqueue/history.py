@@ -89,6 +89,8 @@ class Stop(NamedTuple):
     log: bytes
     recovering: bool
     disk_full: bool
+    flush_failed: bool
+    """Since its start, it has said that it could not flush a compacted log, and carried on."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,7 @@ class Outcome:
     listing: Listing | None
     """None if the daemon died unprovoked or would not start, which ends the history."""
     log: bytes
+    flush_failed: bool
 
 
 History = tuple[Outcome, ...]

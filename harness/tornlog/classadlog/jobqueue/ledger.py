@@ -104,9 +104,6 @@ def _value(id: JobId, name: str, job: Mapping[str, str]) -> str:
     return f"{name} = {job[name]} in job {id}" if name in job else f"no {name} in job {id}"
 
 
-def logs_of(outcome: Outcome) -> Iterator[tuple[bytes, bool]]:
-    """The log each time that it was looked at, and whether the disk had just been full."""
-    for stop in outcome.stops:
-        yield stop.log, stop.disk_full
-    trouble = outcome.step.trouble
-    yield outcome.log, trouble.free_pages is not None and (trouble.stays_full or not outcome.stops)
+def logs_of(outcome: Outcome) -> list[bytes]:
+    """The log each time that it was looked at."""
+    return [*(stop.log for stop in outcome.stops), outcome.log]

@@ -54,7 +54,7 @@ class ModelQueue:
         self.table, self.stream = Table(), Stream(self.disk, LOG)
         self.autocluster_ids: dict[JobId, str] = {}
         self.significant: set[str] = set()
-        self.dirty = False
+        self.dirty = self.flush_failed = False
 
     def start(self, trap: Trap | None = None) -> None:
         self.forget()
@@ -188,6 +188,7 @@ class ModelQueue:
         except DiskFull:
             if Quirk.FULL_DISK_CUTS_COMPACTION not in self.quirks:
                 raise
+            self.flush_failed = True
         self.disk.rename(TEMPORARY, LOG)
         self.stream, self.dirty = Stream(self.disk, LOG), False
 

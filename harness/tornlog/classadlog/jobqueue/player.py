@@ -27,6 +27,10 @@ class Queue(Protocol):
     def ending(self) -> Ending | None:
         """None while it is up."""
 
+    @property
+    def flush_failed(self) -> bool:
+        """As in a `Stop`."""
+
     def start(self, trap: Trap | None = None) -> None:
         """Returns when it serves or has ended. With a trap, it has been killed by then."""
 
@@ -70,7 +74,7 @@ class Player:
         log = queue.log()
         self._first_log = self._first_log or log
         cluster = self._clusters.get(step.cluster)
-        return Outcome(step, cluster, reply, tuple(self._stops), listing, log)
+        return Outcome(step, cluster, reply, tuple(self._stops), listing, log, queue.flush_failed)
 
     def _restored(self, step: Step) -> Listing | None:
         """Restart the queue for as long as its deaths are our doing, then give the disk back."""
@@ -84,7 +88,7 @@ class Player:
                     return listing
             ending = queue.ending
             assert ending is not None
-            self._stops.append(Stop(ending, queue.log(), recovering, squeezed))
+            self._stops.append(Stop(ending, queue.log(), recovering, squeezed, queue.flush_failed))
             if ending.fate == Fate.CRASHED or (ending.fate == Fate.GAVE_UP and not squeezed):
                 return None
             if ending.fate == Fate.SHUT_DOWN and (recovering or step.action != Action.RESTART):

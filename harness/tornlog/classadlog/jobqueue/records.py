@@ -21,8 +21,10 @@ from tornlog.core.text import to_bytes, to_text
 
 HEADER = b"0.0"
 NEXT_CLUSTER = "NextClusterNum"
-_FILLER = {"Environment": f'"{"e" * 2300}"'}
-"""Gives a cluster ad about its real size, so that writes and full disks fall alike."""
+# These give each commit about its real size, so that writes and full disks fall alike.
+_CLUSTER_FILLER = {"Environment": f'"{"e" * 2200}"'}
+_JOB_FILLER = {"GlobalJobId": f'"{"g" * 28}"'}
+_STATUS_FILLER = {"Reason": f'"{"r" * 240}"'}
 _WATCHED = {name.lower().encode(): name for name in WATCHED}
 _STATUSES = {Action.HOLD: HELD, Action.RELEASE: IDLE, Action.REMOVE: REMOVED}
 
@@ -45,15 +47,15 @@ def assigning(key: bytes, values: Mapping[str, object]) -> list[Record]:
 
 def submitting(step: Step, cluster: int) -> list[Record]:
     shared = {"ClusterId": cluster, "JobUniverse": 5, **COMMON, "Tag": f'"{step.cluster}"'}
-    records = new_ad(cluster_key(cluster), {**shared, **step.assignments, **_FILLER})
+    records = new_ad(cluster_key(cluster), {**shared, **step.assignments, **_CLUSTER_FILLER})
     for proc in range(step.count):
         own = {"ProcId": proc, STATUS: HELD if step.held else IDLE, "Index": proc}
-        records += new_ad(job_key(JobId(cluster, proc)), own)
+        records += new_ad(job_key(JobId(cluster, proc)), own | _JOB_FILLER)
     return records
 
 
 def changing(step: Step, ids: Sequence[JobId]) -> list[Record]:
-    values = step.assignments or {STATUS: _STATUSES[step.action]}
+    values = step.assignments or {STATUS: _STATUSES[step.action], **_STATUS_FILLER}
     return [record for id in ids for record in assigning(job_key(id), values)]
 
 

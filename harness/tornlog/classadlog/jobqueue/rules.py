@@ -115,7 +115,7 @@ def valid_input(entry: Entry) -> Violation | None:
 @_at_each_step(lambda entry: entry.outcome.log)
 def runtime_state_not_logged(entry: Entry) -> Violation | None:
     """A job's autocluster id, and the attributes that it was made from, stay out of the log."""
-    for log, _ in logs_of(entry.outcome):
+    for log in logs_of(entry.outcome):
         if found := RUNTIME_RECORD.search(log):
             return Violation("no runtime state in the log", f"`{shown(found[0])}` {entry.when}")
     return None

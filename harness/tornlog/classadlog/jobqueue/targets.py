@@ -101,7 +101,7 @@ def _locate_schedd(spec: TargetSpec) -> RealSchedd:
         wait_seconds=spec.timeout_seconds or WAIT_SECONDS,
         jobs_per_core=2,
         case_seconds=1,
-        shrink_steps=60,
+        shrink_steps=200,
     )
 
 

@@ -31,12 +31,19 @@ from tornlog.sandbox.process import Finished
 
 _POLL_SECONDS = 0.002
 _HANG_UP = b"Got SIGHUP"
+_FAILED_FLUSH = re.compile(rb"fflush of \S+\.tmp failed")
+_SETTINGS = {
+    "CONDOR_FSYNC": "true",
+    # The schedd deletes and rewrites these, which in the spool would make room on a full disk.
+    "SCHEDD_DAEMON_AD_FILE": "$(LOG)/schedd-ad",
+    "SCHEDD_SUPER_ADDRESS_FILE": "$(LOG)/schedd-super-address",
+}
 
 
 class Schedd:
     def __init__(self, settings: Settings, seconds: float) -> None:
         """No wait lasts longer than `seconds`."""
-        self._settings = {"CONDOR_FSYNC": "true"}
+        self._settings = dict(_SETTINGS)
         if not settings.forks_queries:
             self._settings["SCHEDD_QUERY_WORKERS"] = "0"
         if not settings.keeps_backup:
@@ -61,6 +68,10 @@ class Schedd:
         words = exception_in(unstamped(self.daemon.messages()))
         tag = " ".join(re.findall(r"(?<!\S)[A-Za-z]+\b", words)[:6]) or f"exit {status}"
         return Ending(Fate.GAVE_UP, Crash(tag, words or f"exit status {status}"))
+
+    @property
+    def flush_failed(self) -> bool:
+        return bool(_FAILED_FLUSH.search(self.daemon.messages()))
 
     def start(self, trap: Trap | None = None) -> None:
         self._killed, self._sprung = False, None
