@@ -50,7 +50,8 @@ class Fuzzer:
         if self._reader.problem:
             shift.batch.notes.add(f"{target.name} gives no coverage: {self._reader.problem}")
         words = dictionary_of(shift.trial.suite.name)
-        words += [word.encode(errors="replace") for word in self._reader.literals]
+        if literals := [word.encode(errors="replace") for word in self._reader.literals]:
+            words += literals * max(len(words) // len(literals), 1)  # A few are not drowned out.
         self._chance = random.Random(f"{shard.seed}/{shift.trial.suite.name}/{shard.number}")
         self._breeder = Breeder(shift.trial, raw, words, self._chance, self._scramble)
         self._smallest = {p: entry.size_bytes for entry, points in shard.corpus for p in points}
