@@ -184,5 +184,5 @@ def test_nothing_is_left_after_a_run_is_stopped(tmp_path, how):
     if how == signal.SIGKILL:
         for folder in temporary.iterdir():
             os.utime(folder, (0, 0))
-        subprocess.run([*command, "--cases", "1"], env=env, check=True)
+        subprocess.run([*command, "--cases", "1", "--seed", "1"], env=env, check=True)
     assert os.listdir(temporary) == []
