@@ -29,7 +29,7 @@ import os, time
 
 def read(path):
     data = open(path, "rb").read()
-    if data == b"sleep":
+    if data == b"sleep on":
         time.sleep(1000)
     if b"Zebra" in data:
         os.abort()
@@ -50,15 +50,15 @@ def raw(data):
 def test_it_goes_on_past_crashes_and_hangs_and_resumes_from_its_corpus(tmp_path, options):
     seeds = tmp_path / "corpus" / "classad-log"
     seeds.mkdir(parents=True)
-    (seeds / "hangs").write_bytes(b"sleep")
-    (seeds / "crashes").write_bytes(b"101 a * *\n103 a Zebra 1\n")
+    (seeds / "hangs").write_bytes(b"sleep on")
+    (seeds / "crashes").write_bytes(b"a Zebra")  # Smaller, so it is first if both time out.
     target = reader_in(tmp_path, FRAGILE)
     arguments = ["campaign", "classad-log", "--target", target, "--timeout", "0.2s", *options]
     code, report = cli_json(*arguments, "--cases", 60)
     findings, (row,) = {f["id"]: Path(f["path"]) for f in report["findings"]}, report["runs"]
     assert (code, row["cases"]) == (1, 60)
     assert 0 < row["faults"]["raw-bytes"] < 60
-    assert load_finding(findings["no-crash.hang+raw-bytes"]).case.data == b"sleep"
+    assert load_finding(findings["no-crash.hang+raw-bytes"]).case.data == b"sleep on"
     assert load_finding(findings["no-crash.sigabrt+raw-bytes"]).case.data == b"Zebra"
     assert cli("replay", findings["no-crash.sigabrt+raw-bytes"]).returncode == 1
     assert json.loads((tmp_path / "out" / "report.json").read_text()) == report
