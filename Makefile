@@ -14,7 +14,9 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --editable '.[dev]'
 run: install
 	$(BIN)/tornlog run $(or $(ARGS),classad-log)
 
+# The tests start tornlog hundreds of times, and Python may be set not to cache what it compiles.
 test: install lint
+	$(BIN)/python -m compileall -q harness strategies
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile --fuzz --fuzz-seed $(FUZZ_SEED) $(ARGS)
 
 # The gate runs whatever the campaign finds, and either can fail the night. See docs/campaigns.md.
