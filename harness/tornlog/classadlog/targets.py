@@ -13,8 +13,8 @@ from tornlog.classadlog.table import ads_as_bytes
 from tornlog.condor import wheels
 from tornlog.condor.loader import RawLoad, RealLoader, one_load
 from tornlog.core.case import Case
-from tornlog.core.errors import BadInput, Unavailable, Undecided
-from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.core.errors import Unavailable, Undecided
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec, model_kind
 from tornlog.core.text import shown
 from tornlog.sandbox.cache import cached_versions
 from tornlog.sandbox.readers import Answer, malformed, reader_kinds
@@ -83,9 +83,7 @@ class Model(Target[Load]):
         return predict(case.data, case.mode).seen
 
 
-def _locate_model(spec: TargetSpec) -> Model:
-    if spec.argument:
-        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+def _model() -> Model:
     return Model(name="model", version=".".join(map(str, DECLARED)), real=False)
 
 
@@ -111,6 +109,6 @@ TARGETS: tuple[TargetKind[Load], ...] = (
         lambda: cached_versions(wheels.NAME),
     ),
     *DAEMON_KINDS,
-    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+    model_kind(_model),
     *reader_kinds(interpret, ("strict",)),
 )

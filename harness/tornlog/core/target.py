@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, Self
 
 from tornlog.core.case import Case
+from tornlog.core.errors import BadInput
 from tornlog.core.rules import Seen
 
 PATIENCE = 10
@@ -106,6 +107,17 @@ class TargetKind(Generic[Seen]):
     install: Callable[[TargetSpec, Say], None] | None = None
     installed: Callable[[], Sequence[str]] = tuple
     """The versions in the cache."""
+
+
+def model_kind(make: Callable[[], Target[Seen]]) -> TargetKind[Seen]:
+    """The target `model`, which every suite has."""
+
+    def locate(spec: TargetSpec) -> Target[Seen]:
+        if spec.argument:
+            raise BadInput(f"{spec.text}: the model has no versions to choose from")
+        return make()
+
+    return TargetKind("model", "tornlog's own copy of the real program", locate)
 
 
 def release_of(version: str) -> tuple[int, ...]:

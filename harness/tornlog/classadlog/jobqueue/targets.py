@@ -13,8 +13,7 @@ from tornlog.classadlog.jobqueue.script import Action, Settings, Step, script_in
 from tornlog.condor.installations import find_pool, install_pool
 from tornlog.condor.lone_target import LoneTarget
 from tornlog.core.case import Case
-from tornlog.core.errors import BadInput
-from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec, model_kind
 
 WAIT_SECONDS = 20
 """For any one start, answer or shutdown."""
@@ -105,13 +104,11 @@ def _locate_schedd(spec: TargetSpec) -> RealSchedd:
     )
 
 
-def _locate_model(spec: TargetSpec) -> ModelTarget:
-    if spec.argument:
-        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+def _model() -> ModelTarget:
     return ModelTarget(name="model", version=VERSION, real=False)
 
 
 TARGETS: tuple[TargetKind[History], ...] = (
     TargetKind("schedd", "a lone condor_schedd, from Debian 13", _locate_schedd, install_pool),
-    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+    model_kind(_model),
 )

@@ -14,8 +14,8 @@ from tornlog.condor import installations
 from tornlog.condor.installations import Installation
 from tornlog.condor.tools import DagTools
 from tornlog.core.case import Case
-from tornlog.core.errors import BadInput, Undecided
-from tornlog.core.target import Crash, Target, TargetKind, TargetSpec, release_of
+from tornlog.core.errors import Undecided
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec, model_kind, release_of
 from tornlog.core.text import shown, to_text
 from tornlog.dagman.dagfile.meaning import KEYS, DagRead, as_set
 from tornlog.dagman.dagfile.model import predict
@@ -147,9 +147,7 @@ class Model(Target[DagRead]):
         return predict(case)
 
 
-def _locate_model(spec: TargetSpec) -> Model:
-    if spec.argument:
-        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+def _model() -> Model:
     return Model(name="model", version=".".join(map(str, MODELLED)), real=False)
 
 
@@ -190,6 +188,6 @@ TARGETS: tuple[TargetKind[DagRead], ...] = (
         installations.install_dagman,
         installations.installed_dagmans,
     ),
-    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+    model_kind(_model),
     *reader_kinds(interpret),
 )

@@ -11,8 +11,8 @@ from tornlog.condor.configuration import POOL_DIR
 from tornlog.condor.installations import Installation
 from tornlog.condor.tools import DagTools
 from tornlog.core.case import Case
-from tornlog.core.errors import BadInput, Unavailable, Undecided
-from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.core.errors import Unavailable, Undecided
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec, model_kind
 from tornlog.dagman.rescue.agreement import DECLARED
 from tornlog.dagman.rescue.documents import SCRIPTS
 from tornlog.dagman.rescue.history import History, play
@@ -125,9 +125,7 @@ def _locate_pool(spec: TargetSpec) -> WholePool:
     )
 
 
-def _locate_model(spec: TargetSpec) -> ModelTarget:
-    if spec.argument:
-        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+def _model() -> ModelTarget:
     version = ".".join(map(str, DECLARED[-1]))
     return ModelTarget(name="model", version=version, real=False, shrink_steps=300)
 
@@ -143,5 +141,5 @@ TARGETS: tuple[TargetKind[History], ...] = (
     TargetKind(
         "pool", "a private HTCondor pool, from Debian 13", _locate_pool, installations.install_pool
     ),
-    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+    model_kind(_model),
 )

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from tornlog.core.case import Case
-from tornlog.core.errors import BadInput
-from tornlog.core.target import Target, TargetKind, TargetSpec
+from tornlog.core.target import Target, TargetKind, model_kind
 from tornlog.gridengine.accounting import qacct
 from tornlog.gridengine.accounting.agreement import predict
 from tornlog.gridengine.accounting.model import RELEASE
@@ -20,9 +19,7 @@ class Model(Target[Reading]):
         return predict(case)[0]
 
 
-def _locate_model(spec: TargetSpec) -> Model:
-    if spec.argument:
-        raise BadInput(f"{spec.text}: the model has no versions to choose from")
+def _model() -> Model:
     return Model(name="model", version=RELEASE, real=False)
 
 
@@ -43,6 +40,6 @@ def interpret(answer: Answer) -> Reading:
 
 TARGETS: tuple[TargetKind[Reading], ...] = (
     TargetKind(qacct.NAME, "Grid Engine's own reader of accounting files", qacct.locate, install),
-    TargetKind("model", "tornlog's own copy of the real program", _locate_model),
+    model_kind(_model),
     *reader_kinds(interpret, (SGE,)),
 )

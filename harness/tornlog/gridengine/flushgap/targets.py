@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tornlog.core.case import Case
 from tornlog.core.errors import TimedOut, Unavailable, Undecided
-from tornlog.core.target import Crash, Target, TargetKind, TargetSpec
+from tornlog.core.target import Crash, Target, TargetKind, TargetSpec, model_kind
 from tornlog.gridengine.cell import cell_sandbox
 from tornlog.gridengine.flushgap.asking import StatusCommand
 from tornlog.gridengine.flushgap.driver import Doubt, Order
@@ -111,6 +111,6 @@ def _status_script(spec: TargetSpec) -> Target[Seen]:
 
 TARGETS: tuple[TargetKind[Seen], ...] = (
     TargetKind("gridengine", "a private qmaster and execd", _gridengine, install),
-    TargetKind("model", "tornlog's own copy of the real program", lambda spec: Model()),
+    model_kind(Model),
     TargetKind("status:", "your status command, as status:PROGRAM {}", _status_script),
 )
