@@ -69,7 +69,9 @@ class RealLoader:
 
     def _start(self) -> None:
         self.close()
-        argv = [sys.executable, "-I", "-S", "-B", str(WORKER), str(self._library.path), self._way]
+        # The worker's standard error is read as the loader's own, so Python must not warn there.
+        python = [sys.executable, "-I", "-S", "-B", "-Wignore"]
+        argv = [*python, str(WORKER), str(self._library.path), self._way]
         self._worker, self._loads = Worker(argv, env=_environment()), 0
 
     def close(self) -> None:
