@@ -19,7 +19,8 @@ def _cpu_seconds(pid="self"):
         ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:15]
         seconds += sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
         for thread in (process / "task").iterdir():
-            seconds += sum(map(_cpu_seconds, (thread / "children").read_text().split()))
+            with contextlib.suppress(OSError):
+                seconds += sum(map(_cpu_seconds, (thread / "children").read_text().split()))
     return seconds
 
 
@@ -28,11 +29,14 @@ class Stopwatch:
         if not Path("/proc/thread-self/children").exists():
             raise Unavailable("CPU time is added up through /proc/PID/task/TID/children")
         self._limit_seconds, self._cpu_before = limit_seconds, _cpu_seconds()
+        self._cpu_most = self._cpu_before
         self._started = self._looked_at = time.monotonic()
 
     def times(self):
+        """A process that ends during the walk can be overlooked, so the most seen is kept."""
+        self._cpu_most = max(self._cpu_most, _cpu_seconds())
         return {
-            "cpu_seconds": round(_cpu_seconds() - self._cpu_before, 2),
+            "cpu_seconds": round(self._cpu_most - self._cpu_before, 2),
             "wall_seconds": round(time.monotonic() - self._started, 2),
         }
 
