@@ -50,6 +50,7 @@ def test_an_entry_of_this_version_keeps_its_tape():
         (b": 6}", b': "6"}'),
         (b"job_queue.log", b"../outside"),
         (b"job_queue.log", b"/absolute"),
+        (b'"job_queue.log": 6', b'"a": 3, "a/b": 3'),
         (b"{", b"["),
         (b"tornlog-corpus", b"101"),
     ],

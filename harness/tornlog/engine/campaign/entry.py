@@ -8,10 +8,11 @@ tornlog loads as the files that it made. Any other file loads as a plain seed.
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from importlib import metadata
 from io import BytesIO
+from pathlib import PurePath
 from typing import NamedTuple
 
 SCHEMA = 1
@@ -68,4 +69,12 @@ def unpacked(data: bytes) -> Entry | None:
         entry = Entry(tape if ours else None, str(header["mode"]), files)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
-    return entry if all(map(_FILE_NAME.fullmatch, files)) else None
+    return entry if _can_be_laid_out(files) else None
+
+
+def _can_be_laid_out(names: Collection[str]) -> bool:
+    """Each is a plain path below one folder, and none is another's folder."""
+    return all(
+        _FILE_NAME.fullmatch(name) and not any(str(up) in names for up in PurePath(name).parents)
+        for name in names
+    )
