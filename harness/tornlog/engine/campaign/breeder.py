@@ -11,6 +11,7 @@ from tornlog.core.raw import RawFormat
 from tornlog.core.tape import BLANK, RecordingChoices, TapeChoices
 from tornlog.engine.campaign import mutate_tree
 from tornlog.engine.campaign.entry import Entry
+from tornlog.engine.campaign.leads import Leads
 from tornlog.engine.campaign.mutate_bytes import ByteMutator
 from tornlog.engine.judge import Trial
 
@@ -39,9 +40,14 @@ class Breeder:
         words: Sequence[bytes],
         chance: random.Random,
         scramble: Callable[[bytes, int], bytes],
+        literals: Sequence[bytes] = (),
     ) -> None:
+        """`literals` are a reader's. They join the dictionary's `words`."""
+        if literals:  # They are repeated, so that a few are not drowned out.
+            words = [*words, *list(literals) * max(len(words) // len(literals), 1)]
         self._trial, self._raw, self._chance = trial, raw, chance
         self._bytes = ByteMutator(raw, words, chance, scramble)
+        self.leads = Leads(literals if raw_share(trial) else (), self._bytes, chance)
         self._latest: Made | None = None
 
     def made(self, entry: Entry) -> Made:
@@ -61,6 +67,8 @@ class Breeder:
 
     def _child(self, parent: Entry | None, other: Entry | None) -> Made:
         chance = self._chance
+        if followed := self.leads.followed():
+            return self._of_files(*followed)
         if parent and chance.random() < raw_share(self._trial):
             modes = self._trial.recipe.modes
             mode = chance.choice(modes) if modes and chance.random() < 0.03 else parent.mode

@@ -53,6 +53,11 @@ def count_branches(points: Collection[int]) -> int:
     return len({point % _RAW for point in points if point < COUNTERS and point % _RAW < _OUTCOMES})
 
 
+def reader_branches(points: Collection[int]) -> set[int]:
+    """Whichever kind of case reached them."""
+    return {p % _RAW for p in points if p < COUNTERS and _READER <= p % _RAW < _OUTCOMES}
+
+
 def count_outcomes(points: Collection[int]) -> int:
     return sum(point < COUNTERS and point % _RAW >= _OUTCOMES for point in points)
 

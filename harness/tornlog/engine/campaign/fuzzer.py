@@ -14,7 +14,12 @@ from typing import Any, NoReturn
 from tornlog.core.errors import BadInput
 from tornlog.core.raw import RawFormat
 from tornlog.engine.campaign.breeder import Breeder, Made
-from tornlog.engine.campaign.coverage import Coverage, failure_point, require_atheris
+from tornlog.engine.campaign.coverage import (
+    Coverage,
+    failure_point,
+    reader_branches,
+    require_atheris,
+)
 from tornlog.engine.campaign.entry import BYTES_MAX, Entry
 from tornlog.engine.campaign.pool import Reach
 from tornlog.engine.campaign.seeds import dictionary_of, dictionary_path
@@ -50,10 +55,11 @@ class Fuzzer:
         if self._reader.problem:
             shift.batch.notes.add(f"{target.name} gives no coverage: {self._reader.problem}")
         words = dictionary_of(shift.trial.suite.name)
-        if literals := [word.encode(errors="replace") for word in self._reader.literals]:
-            words += literals * max(len(words) // len(literals), 1)  # A few are not drowned out.
+        literals = [word.encode(errors="replace") for word in self._reader.literals]
         self._chance = random.Random(f"{shard.seed}/{shift.trial.suite.name}/{shard.number}")
-        self._breeder = Breeder(shift.trial, raw, words, self._chance, self._scramble)
+        self._breeder = Breeder(shift.trial, raw, words, self._chance, self._scramble, literals)
+        for entry, points in shard.corpus:
+            self._breeder.leads.note(entry, reader_branches(points))
         self._smallest = {p: entry.size_bytes for entry, points in shard.corpus for p in points}
         self._loading = {_encoded(entry): points for entry, points in shard.corpus}
         self._bred: Made | None = None
@@ -150,10 +156,11 @@ class Fuzzer:
         points = self._coverage.points_of(case, judgement, self._coverage.branches, reader)
         drawn, harvest = (case, trace), shift.batch.harvest
         witness = count_case(shift.trial, shift.judge, shift.index, drawn, judgement, harvest)
-        if judgement.doubt:
-            return None
-        if entry.size_bytes > BYTES_MAX:
-            return ()
+        usable = not judgement.doubt and entry.size_bytes <= BYTES_MAX
+        # A wrong answer is followed too: without its truth the input passes, and may lead further.
+        self._breeder.leads.note(entry, reader_branches(points) if usable and reader else ())
+        if not usable:
+            return None if judgement.doubt else ()
         return [failure_point(witness.id)] if witness and not witness.failure.quirk else points
 
     def _improves(self, entry: Entry, points: Collection[int]) -> bool:

@@ -22,7 +22,7 @@ class ByteMutator:
     """libFuzzer's own mutations of some bytes, up to a length."""
 
     def mutated(self, files: Files) -> Files:
-        name = self._one_of(files)
+        name = self.one_of(files)
         lines = split_lines(files[name]) or [b"\n"]
         at = self.chance.randrange(len(lines))
         edit = self.chance.choice(
@@ -33,14 +33,23 @@ class ByteMutator:
 
     def crossed(self, files: Files, others: Files) -> Files:
         """Some of another input's records, in place of some of ours. It may bring files along."""
-        name = self._one_of(files)
+        name = self.one_of(files)
         ours = split_lines(files[name])
-        theirs = split_lines(others.get(name) or others[self._one_of(others)])
+        theirs = split_lines(others.get(name) or others[self.one_of(others)])
         ours[self._span(len(ours))] = theirs[self._span(len(theirs))]
         brought = {other: others[other] for other in list(others)[1:] if other not in files}
         return {**files, **(brought if len(files) < 4 else {}), name: b"".join(ours)}
 
-    def _one_of(self, files: Files) -> str:
+    def with_word(self, line: bytes, word: bytes) -> bytes:
+        """The word in place of one field or token, or of the line's rest, or after its end."""
+        body = line.removesuffix(b"\n")
+        separator = self.raw.separator(line) if self.chance.random() < 0.7 else b""
+        pieces = body.split(separator) if separator else _TOKEN.findall(body) or [b""]
+        at = self.chance.randint(0, len(pieces))
+        pieces[at : at + 1 if self.chance.random() < 0.75 else None] = [word]
+        return separator.join(pieces) + line[len(body) :]
+
+    def one_of(self, files: Files) -> str:
         return self.chance.choice([next(iter(files)), *files])
 
     def _span(self, length: int) -> slice:

@@ -1,0 +1,89 @@
+"""Following a reader's branches with the reader's own literals.
+
+libFuzzer picks parents by all coverage, of which a reader's is a small part. So left to it, an
+input that has passed one of the reader's comparisons would seldom be tried against the next.
+"""
+
+import random
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from tornlog.core.text import split_lines
+from tornlog.engine.campaign.entry import Entry
+from tornlog.engine.campaign.mutate_bytes import ByteMutator, Files
+
+SHARE = 0.15
+"""Of all inputs, if the target is a reader with literals."""
+OPENED_SHARE = 0.7
+RAREST_SHARE = 0.3
+TRIES_A_LITERAL = 12
+WRITTEN_LINE_SHARE = 0.8
+WEIGHT_MAX = 5
+"""A literal weighs its length up to this, as short ones are mostly indexes and separators."""
+
+
+@dataclass
+class _Lead:
+    entry: Entry
+    written: bytes | None = None
+    """The line that was given a literal, if that is how the input was made."""
+    tries: int = 0
+    hits: int = 0
+
+
+@dataclass
+class Leads:
+    """For each of the reader's branches, the first input to reach it.
+
+    The smallest would be a poor parent, as it lacks the fields that the next branch looks at.
+    """
+
+    literals: Sequence[bytes]
+    mutator: ByteMutator
+    chance: random.Random
+    _by_branch: dict[int, _Lead] = field(default_factory=dict)
+    _opened: list[_Lead] = field(default_factory=list)
+    _latest: _Lead | None = None
+    _written: bytes | None = None
+
+    def note(self, entry: Entry, branches: Collection[int]) -> None:
+        """Call it after each case."""
+        written, self._written = self._written, None
+        if not self.literals or not branches:
+            return
+        if written is None:
+            self._latest = _Lead(entry)
+        elif any(branch not in self._by_branch for branch in branches):
+            self._opened.append(_Lead(entry, written))
+        for branch in branches:
+            if branch not in self._by_branch:
+                self._by_branch[branch] = _Lead(entry, written)
+            self._by_branch[branch].hits += 1
+
+    def followed(self) -> tuple[Files, str] | None:
+        """At times, the files and mode of a lead, with a literal put into one line."""
+        chance = self.chance
+        if self._latest is None or chance.random() > SHARE:
+            return None
+        lead = self._next() or self._latest
+        lead.tries += 1
+        files = lead.entry.files
+        name = self.mutator.one_of(files)
+        lines = split_lines(files[name]) or [b"\n"]
+        at = chance.randrange(len(lines))
+        if lead.written and lead.written in lines and chance.random() < WRITTEN_LINE_SHARE:
+            at = lines.index(lead.written)
+        (word,) = chance.choices(self.literals, [min(len(w), WEIGHT_MAX) for w in self.literals])
+        lines[at] = self._written = self.mutator.with_word(lines[at], word)
+        return {**files, name: b"".join(lines)}, lead.entry.mode
+
+    def _next(self) -> _Lead | None:
+        """Mostly the last input whose literal opened a branch, or else that of a rare branch."""
+        opened = self._opened
+        while opened and opened[-1].tries >= TRIES_A_LITERAL * len(self.literals):
+            opened.pop()
+        if opened and self.chance.random() < OPENED_SHARE:
+            return opened[-1]
+        if self.chance.random() < RAREST_SHARE:
+            return min(self._by_branch.values(), key=lambda lead: lead.tries + lead.hits)
+        return None

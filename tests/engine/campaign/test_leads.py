@@ -1,0 +1,67 @@
+"""A reader's branches steer the search."""
+
+import math
+import random
+import threading
+
+from tests.engine.campaign.helpers import need_atheris, on_model, reader_in
+from tests.support import need, trial_of
+from tornlog.commands.campaign import Rebuild
+from tornlog.engine.campaign import leads
+from tornlog.engine.campaign.breeder import Breeder
+from tornlog.engine.campaign.coverage import reader_branches
+from tornlog.engine.campaign.entry import Entry
+from tornlog.engine.campaign.leads import Leads
+from tornlog.engine.campaign.mutate_bytes import ByteMutator
+from tornlog.engine.campaign.shard import Line, Shard, run_shard
+
+WANTED = [b"103", b"9.9", b"Quokka", b"wombat"]
+LITERALS = [*WANTED, b"0", b"1", b" ", b"warnings", b"utf-8", b"strict"]
+LOG = Entry(None, "strict", {"log": b"101 1.0 * *\n105\n" + b"103 1.0 A a + b\n" * 8 + b"106\n"})
+
+
+def nested_comparisons(files):
+    """Branch n is taken by a line whose first n fields are as wanted."""
+    lines = [line.split(b" ", 3) for line in files["log"].split(b"\n")]
+    return {n for fields in lines for n in range(5) if fields[:n] == WANTED[:n]}
+
+
+def passes_all(seed, tell):
+    chance = random.Random(seed)
+    search = Leads(LITERALS, ByteMutator(on_model().suite.raw, [], chance, None), chance)
+    for _ in range(12_000):
+        files, mode = search.followed() or (LOG.files, LOG.mode)
+        if 4 in (branches := nested_comparisons(files)):
+            return True
+        search.note(Entry(None, mode, files), tell(branches))
+    return False
+
+
+def test_three_literals_deep_is_reached_with_branches_and_not_without():
+    assert sum(passes_all(seed, lambda branches: branches) for seed in range(5)) >= 4
+    assert not passes_all(0, lambda branches: {0})
+
+
+def test_with_a_chosen_fault_no_lead_is_followed(monkeypatch):
+    monkeypatch.setattr(leads, "SHARE", 1)
+    for faults in ((), ("truncate",)):
+        trial = on_model(faults=faults)
+        breeder = Breeder(trial, trial.suite.raw, [b"w"], random.Random(1), None, LITERALS)
+        breeder.leads.note(LOG, {0})
+        assert (breeder.bred(None).entry.tape is None) == (not faults)
+
+
+def test_a_readers_branches_are_told_from_those_of_our_parsers(tmp_path):
+    need_atheris()
+    source = """
+def read(path):
+    if open(path, "rb").read() == b"Quokka":
+        return {}
+    raise ValueError
+"""
+    trial, batches = trial_of("accounting", need("accounting", reader_in(tmp_path, source))), []
+    seed = Entry(None, trial.recipe.modes[0], {"accounting": b"x"})
+    shard = Shard(Rebuild.of(trial), 1, 0, math.inf, 1, unmeasured=[seed])
+    run_shard(shard, Line(batches.append, threading.Event()))
+    (reach,) = [reach for batch in batches for reach in batch.measured.values()]
+    assert 0 < len(reader_branches(reach.points)) < 10 < len(reach.points)
