@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -81,7 +81,14 @@ def campaign(
     started = time.monotonic()
     if seconds is None and cases is None:
         raise BadInput("say how long the campaign is to be, as in --time 8h")
+    if dask == "":
+        raise BadInput("--dask is empty: give the scheduler's address, as tcp://HOST:PORT")
     require_atheris()
+    shown: list[Finding] = []
+
+    def show(finding: Finding) -> None:
+        shown.append(finding)
+        announce(finding)
 
     def checkpoint(report: Report) -> None:
         notes, seconds = [*report.notes, UNDER_WAY], time.monotonic() - started
@@ -89,5 +96,24 @@ def campaign(
 
     with dask_workers(dask, jobs) if dask else contextlib.nullcontext() as cluster:
         root = Path(corpus or CORPUS).absolute()
-        searcher = Campaign(root, Rebuild.of, checkpoint, announce, cluster, until_new)
-        return run(selection, seconds=seconds, cases=cases, jobs=jobs, searcher=searcher, **options)
+        searcher = Campaign(root, Rebuild.of, checkpoint, show, cluster, until_new)
+        report = run(
+            selection, seconds=seconds, cases=cases, jobs=jobs, searcher=searcher, **options
+        )
+    if notes := withdrawals(shown, report):
+        report.notes += notes
+        write_reports(report)
+    return report
+
+
+def withdrawals(shown: Sequence[Finding], report: Report) -> list[str]:
+    """Notes on the findings that were announced, and whose folders triage has since removed."""
+    notes = []
+    for row in report.rows:
+        kept = {finding.id for finding in report.findings if finding.row is row}
+        if ids := sorted({finding.id for finding in shown if finding.row is row} - kept):
+            notes.append(
+                f"{row.suite} on {row.target}: shown earlier, but shrank into another finding "
+                f"or did not repeat: {', '.join(ids)}"
+            )
+    return notes

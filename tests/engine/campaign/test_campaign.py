@@ -17,11 +17,13 @@ from tests.support import cli, cli_json, need, tornlog_command
 from tornlog.classadlog.suite import SUITE
 from tornlog.commands.campaign import Rebuild, campaign
 from tornlog.commands.selection import Selection, locate
+from tornlog.core.case import Recipe
 from tornlog.core.target import TargetSpec
 from tornlog.engine.campaign.coverage import count_branches
-from tornlog.engine.campaign.entry import unpacked
+from tornlog.engine.campaign.entry import Entry, unpacked
 from tornlog.engine.campaign.shard import Line, Shard, run_shard
 from tornlog.engine.campaign.stock import Stock
+from tornlog.engine.judge import Trial
 from tornlog.engine.store import load_finding
 
 FRAGILE = """
@@ -151,6 +153,40 @@ def test_without_atheris_it_says_so_and_exits_3(tmp_path):
     done = cli("campaign", "--time", "1s", cwd=tmp_path)
     assert (done.returncode, "needs atheris" in done.stderr) == (3, True)
     assert not (tmp_path / "reports").exists()
+
+
+def test_a_finding_that_was_shown_and_then_withdrawn_is_named(tmp_path, options):
+    (seeds := tmp_path / "corpus" / "accounting").mkdir(parents=True)
+    (seeds / "seed").write_bytes(b"x")
+    source = """
+import os
+
+def read(path):
+    if not os.path.exists(__file__ + ".died"):
+        open(__file__ + ".died", "w").close()
+        os.abort()
+    return {}
+"""
+    target = ["--target", reader_in(tmp_path, source), "--timeout", "60s"]
+    _, report = cli_json("campaign", "accounting", *target, "--cases", 1, *options)
+    assert report["findings"] == []
+    assert report["notes"][-1].endswith("did not repeat: no-crash.sigabrt+raw-bytes")
+    assert json.loads((tmp_path / "out" / "report.json").read_text()) == report
+
+
+def test_an_input_that_timed_out_is_in_the_corpus_before_the_row_ends(tmp_path):
+    need_atheris()
+    spec = TargetSpec(reader_in(tmp_path, FRAGILE), None, 0.05)
+    trial = Trial(SUITE, locate(SUITE, spec), Recipe(modes=("strict",)))
+    hangs = Entry(None, "strict", {"log": b"sleep on"})
+    batch, _ = run_shard(Shard(Rebuild.of(trial), 1, 0, math.inf, 1, unmeasured=[hangs]))
+    Stock(tmp_path / "corpus", trial).offer(batch.measured[0])
+    assert list(files_in(tmp_path / "corpus").values()) == [hangs.packed()]
+
+
+def test_an_empty_dask_address_does_not_mean_this_machine():
+    with pytest.raises(tornlog.TornlogError, match="--dask is empty"):
+        campaign(Selection(), cases=1, dask="")
 
 
 def test_a_campaign_needs_its_length():

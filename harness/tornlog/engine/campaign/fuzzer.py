@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tornlog.core.errors import BadInput
+from tornlog.core.errors import BadInput, TimedOut
 from tornlog.core.raw import RawFormat
 from tornlog.engine.campaign.breeder import Breeder, Made
 from tornlog.engine.campaign.coverage import (
@@ -31,6 +31,8 @@ from tornlog.sandbox.readers import PythonReader, Tracing
 MEASURING_SHARE = 0.5
 SMALLER = 0.9
 """An input is reported for a point that is already reached only if it is this much smaller."""
+TIMEOUTS_KEPT = 3
+"""In the corpus. A hang is proved only when its row ends, and a kill may come before that."""
 MEMORY_MB_MAX = 2048
 TIMEOUT_SECONDS = 86_400
 """Targets have limits of their own. atheris takes 0 to mean one second, not none."""
@@ -142,7 +144,7 @@ class Fuzzer:
         self._shift.case_done()
 
     def _points_of(self, made: Made) -> Collection[int] | None:
-        """Judge and count a case. None if it got no verdict."""
+        """Judge and count a case. None if it got no verdict, unless it timed out."""
         shift, (entry, case, trace) = self._shift, made
         self._coverage.branches.clear()
         self._reader.reached = ()
@@ -159,6 +161,8 @@ class Fuzzer:
         usable = not judgement.doubt and entry.size_bytes <= BYTES_MAX
         # A wrong answer is followed too: without its truth the input passes, and may lead further.
         self._breeder.leads.note(entry, reader_branches(points) if usable and reader else ())
+        if isinstance(judgement.doubt, TimedOut) and entry.size_bytes <= BYTES_MAX:
+            return [failure_point(f"timed out {entry.size_bytes % TIMEOUTS_KEPT}")]
         if not usable:
             return None if judgement.doubt else ()
         return [failure_point(witness.id)] if witness and not witness.failure.quirk else points
