@@ -46,7 +46,7 @@ class ByteMutator:
         separator = self.raw.separator(line) if self.chance.random() < 0.7 else b""
         pieces = body.split(separator) if separator else _TOKEN.findall(body) or [b""]
         at = self.chance.randint(0, len(pieces))
-        pieces[at : at + 1 if self.chance.random() < 0.75 else None] = [word]
+        pieces[at : at + 1 if self.chance.random() < 0.6 else None] = [word]
         return separator.join(pieces) + line[len(body) :]
 
     def one_of(self, files: Files) -> str:
