@@ -61,6 +61,13 @@ def test_any_other_file_is_a_plain_seed(tmp_path, old, new):
     assert Corpus(tmp_path, on_model()).read(tmp_path / "file") == log(data)
 
 
+def test_a_seed_that_cannot_be_read_is_named_and_one_that_was_pruned_is_not(tmp_path):
+    corpus = Corpus(tmp_path, on_model())
+    assert (corpus.read(tmp_path / "pruned"), corpus.unread) == (None, "")
+    assert corpus.read(tmp_path) is None
+    assert corpus.unread.startswith(f"{tmp_path}: left out of the corpus")
+
+
 def test_of_a_large_plain_seed_the_start_is_taken(tmp_path):
     (tmp_path / "file").write_bytes(b"x" * 3 * BYTES_MAX)
     assert Corpus(tmp_path, on_model()).read(tmp_path / "file").size_bytes == BYTES_MAX

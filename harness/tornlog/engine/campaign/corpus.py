@@ -51,6 +51,8 @@ class Corpus:
         self._met: set[Path] = set()
         self.problem = ""
         """Why the corpus could not be written, if it could not."""
+        self.unread = ""
+        """Names the first file or folder that could not be read."""
         make_corpus_folder(self._own)
 
     def news(self) -> list[Path]:
@@ -60,7 +62,7 @@ class Corpus:
         return sorted(fresh, key=lambda path: (path.parent != self._own, sizes[path], path))
 
     def _files(self) -> Iterator[tuple[Path, int]]:
-        for folder, _, names in os.walk(self._shared):
+        for folder, _, names in os.walk(self._shared, onerror=self._pass_over):
             for path in (Path(folder, name) for name in names):
                 with contextlib.suppress(OSError):
                     status = path.stat()
@@ -75,12 +77,18 @@ class Corpus:
         try:
             with path.open("rb") as file:
                 data = file.read(BYTES_MAX + HEADER_BYTES_MAX)
-        except OSError:
+        except OSError as error:
+            self._pass_over(error)
             return None
         entry, mode = unpacked(data), self._modes[0]
         if entry is None or not entry.files:
             return Entry(None, mode, {self._raw.file_name(mode): data[:BYTES_MAX]})
         return entry if entry.mode in self._modes else entry._replace(mode=mode)
+
+    def _pass_over(self, error: OSError) -> None:
+        if not self.unread and not isinstance(error, FileNotFoundError):
+            where = error.filename or self._shared
+            self.unread = f"{where}: left out of the corpus, as it cannot be read: {error.strerror}"
 
     def add(self, entry: Entry) -> None:
         """A full disk costs the corpus its new entries, and the campaign goes on."""

@@ -43,8 +43,8 @@ class Campaign:
             )
             dispatcher.run(watch.go_on)
             watch.measure()
-        if stock and stock.corpus.problem:
-            watch.notes.add(stock.corpus.problem)
+        if stock:
+            watch.notes |= {stock.corpus.problem, stock.corpus.unread} - {""}
         job.shelf.report.notes += sorted(watch.notes - set(job.shelf.report.notes))
 
 
