@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 import tornlog
+from tornlog.classadlog.masking import masked_line
 from tornlog.core.secrets import masked_environment
+from tornlog.dagman.dagfile.masking import masked as masked_dag
+from tornlog.gridengine.accounting.masking import masked as masked_record
 
 SECRET = "c0ffee0ddba11c0ffee0ddba11"
 CLAIM = f"<127.0.0.1:9618>#1700000000#7#[Integrity=YES;]{SECRET}"
@@ -132,3 +135,32 @@ def test_check_still_quotes_a_slip_beside_a_secret(tmp_path):
 )
 def test_an_environment_keeps_its_names_and_its_shape(settings, masked):
     assert masked_environment(settings) == masked
+
+
+MASKERS = {
+    "log": lambda text: masked_line(f'103 1.0 Args "{text}"\n'.encode()).decode(),
+    "dag": lambda text: masked_dag(f"SCRIPT PRE A pre.sh {text}\n".encode()).decode(),
+    "field": lambda text: masked_record(f"all.q:{text}:0\n"),
+    "json": lambda text: masked_record(f'{{"category":"{text}"}}\n'),
+}
+NAMES = ["api_key", "MY_API_KEY", "PrivateKey", "ssh_key", "DbCredentials", "db_passwd"]
+
+
+@pytest.mark.parametrize("kind", MASKERS)
+def test_every_format_knows_the_same_secrets(kind):
+    texts = [f"--{name}{gap}{SECRET}" for name in (*NAMES, "api-key") for gap in " ="]
+    texts.append(f"https://ann:{SECRET}@example.org/data")
+    assert [text for text in texts if leaks(MASKERS[kind](text))] == []
+    innocent = "https://example.org:8443/ann@pool --keyboard idle"
+    assert innocent in MASKERS[kind](innocent)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_attribute_with_a_secrets_name_is_masked(name):
+    line = f'103 1.0 {name} "{SECRET}"\n'
+    assert masked_line(line.encode()).decode() == line.replace(SECRET, "x" * len(SECRET))
+
+
+@pytest.mark.parametrize("kind", ["field", "json"])
+def test_an_environment_is_masked_at_the_start_of_a_field(kind):
+    assert "-v A=xxxx,B=xx -l h=1" in MASKERS[kind]("-v A=open,B=up -l h=1")

@@ -8,11 +8,11 @@ from tornlog.core.secrets import masked_tokens
 
 _SECRET_NAME = (
     rb"(?:(?<!Public)ClaimId(?:s|List)?|Capability|TransferKey|Env|Environment|_condor_priv\w*"
-    rb"|\w*(?:Token|Secret|Passw(?:or)?d|ApiKey|AccessKey)\w*)"
+    rb"|\w*(?:Token|Secret|Passw|Credential|(?:Api|Access|Private)-?Key|_Key)\w*)"
 )
 _IS_SECRET = re.compile(_SECRET_NAME + rb"\Z", re.IGNORECASE).search
 _AFTER_SECRET_NAME = re.compile(_SECRET_NAME + rb"[\s\0=]", re.IGNORECASE)
-_HINT = re.compile(rb"claimid|capab|key|env|_priv|token|secret|passw|#|eyJ", re.IGNORECASE)
+_HINT = re.compile(rb"(?i)claimid|capab|credential|key|env|_priv|token|secret|passw|#|eyJ|://")
 _STRING = re.compile(rb'"(?:[^"\\\n]|\\"?)*"?')
 _MASKABLE = re.compile(rb'[^"\\\n]')
 _USUAL_SECRETS = (b"claimid", b"claimids", b"environment", b"capability", b"transferkey")
@@ -38,7 +38,7 @@ def masked_line(text: bytes) -> bytes:
     """For any bytes, damaged or not: every string after a secret's name is masked."""
     if not _HINT.search(text):
         return text
-    for word in re.finditer(rb"\w+[\s\0=]", text):
+    for word in re.finditer(rb"(?<![\w-])[\w-]+[\s\0=]", text):
         if _AFTER_SECRET_NAME.search(word[0][-_NAME_BYTES_MAX:]):
             # A name inside a string, as in "API_TOKEN=...", masks that string from its start.
             opened = (m.start() for m in _STRING.finditer(text) if m.end() > word.start())

@@ -3,6 +3,7 @@
 import re
 
 _TOKEN = re.compile(rb"(?<=#)(?:\[[^\]\n]{0,1000}\])?[0-9a-fA-F]{16,}|eyJ[\w-]{8,}\.[\w.-]+")
+_URL_PASSWORD = re.compile(rb"""(://[^\s/:@"']{0,200}:)([^\s/:@"'\\]{1,1000})(?=@)""")
 _SETTING_PIECE = re.compile(
     rb"""(?P<name>(?<![^\s"';|,])[A-Za-z_]\w*=)|\\"|\\\s*\n|(?P<value>\\\\|[^\s"';|,])"""
 )
@@ -11,7 +12,8 @@ SECRET_NAME = rb"(?:token|secret|passw|credential|claimid|(?:api|access|private)
 
 
 def masked_tokens(data: bytes) -> bytes:
-    """Claim ids and JSON web tokens, which are known by their shape under any name."""
+    """Claim ids, JSON web tokens and URLs' passwords, known by their shape under any name."""
+    data = _URL_PASSWORD.sub(lambda match: match[1] + b"x" * len(match[2]), data)
     return _TOKEN.sub(lambda match: re.sub(rb"\w", b"x", match[0]), data)
 
 

@@ -6,12 +6,12 @@ from tornlog.core.secrets import SECRET_NAME, masked_environment, masked_tokens
 from tornlog.core.text import to_bytes, to_text
 
 _NAMED = re.compile(
-    rb"""(?i)(%b\w{0,40}=(?:\\?["'])?|(?<!\S)--[\w-]{0,40}%b\w{0,40} )([^\s,:"'\\]+)"""
+    rb"""(?i)(%b\w{0,40}=(?:\\?["'])?|(?<![^\s:"'])--[\w-]{0,40}%b\w{0,40} )([^\s,:"'\\]+)"""
     % (SECRET_NAME, SECRET_NAME)
 )
-_ENVIRONMENT_IN_FIELD = re.compile(rb"""(?<!\S)-v +((?:'[^':\n]*'|"[^":\n]*"|[^\s:])+)""")
+_ENVIRONMENT_IN_FIELD = re.compile(rb"""(?<![^\s:])-v +((?:'[^':\n]*'|"[^":\n]*"|[^\s:])+)""")
 _ENVIRONMENT_IN_JSON = re.compile(
-    rb"""(?<!\S)-v +((?:'(?:[^'"\\\n]|\\.)*'|\\"(?:[^"\\\n]|\\[^"\n])*\\"|\\.|[^\s"\\])+)"""
+    rb"""(?<![^\s"])-v +((?:'(?:[^'"\\\n]|\\.)*'|\\"(?:[^"\\\n]|\\[^"\n])*\\"|\\.|[^\s"\\])+)"""
 )
 _RANDOM_WORD = re.compile(r"(?i)(?<![\\a-z\d])(?=(?:[a-z]*\d+[a-z]+){2})[a-z\d]{10,}")
 
