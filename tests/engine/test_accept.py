@@ -124,3 +124,23 @@ def test_an_accepted_baseline_of_schema_1_opens_with_its_input(monkeypatch):
     folder = load_baseline(baseline).entries[-1].folder
     code, report = cli_json("replay", folder, "--baseline", baseline)
     assert (code, report["findings"][0]["known"]) == (1, True)
+
+
+def write_baseline(id, target=READER):
+    entry = {"id": id, "suite": "classad-log", "target": target, "reason": "Why"}
+    Path("known.json").write_text(json.dumps({"schema": 1, "known": [entry]}))
+    return Path("known.json")
+
+
+def test_a_star_covers_one_rule_and_tag_with_any_faults(project):
+    known = load_baseline(write_baseline("damage-refused.loads+*"))
+    covered = ["damage-refused.loads", "damage-refused.loads+bit-flip+compacted"]
+    others = ["damage-refused+bit-flip", "damage-refused.loads-twice", "no-crash+bit-flip"]
+    listed = [id for id in covered + others if known.lists(id, "classad-log", READER, "", True)]
+    assert listed == covered
+
+
+@pytest.mark.parametrize("id", ["*", "damage-*", "no-crash+truncate+*", "*+*"])
+def test_a_star_anywhere_else_is_refused(project, id):
+    with pytest.raises(BadInput, match="entry 1: `\\*` stands only"):
+        load_baseline(write_baseline(id))

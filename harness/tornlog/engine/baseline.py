@@ -12,6 +12,12 @@ from tornlog.engine.stored import read_versioned
 SCHEMA = 1
 _REQUIRED = ("id", "suite", "target", "reason")
 _BOUNDS = ("since", "until")
+ANY_FAULTS = "+*"
+
+
+def family_of(finding_id: str) -> str:
+    """The baseline id that covers this rule and tag, whatever the faults and features."""
+    return finding_id.partition("+")[0] + ANY_FAULTS
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,9 @@ class Baseline:
 
     def lists(self, finding_id: str, suite: str, target: str, version: str, real: bool) -> bool:
         """The model has the quirks of what it copies, so any real target's entry covers it."""
+        ids = (finding_id, family_of(finding_id))
         return any(
-            entry.id == finding_id
+            entry.id in ids
             and entry.suite == suite
             and (not real or entry.is_for(suite, target, version))
             for entry in self.entries
@@ -80,6 +87,13 @@ def _entries(path: Path) -> list[Known]:
         for name in _REQUIRED:
             if not isinstance(fields.get(name), str) or not fields[name].strip():
                 raise BadInput(f"{path}: entry {number} needs `{name}`, as text")
+        if "*" in fields["id"].removesuffix(ANY_FAULTS) or (
+            fields["id"].endswith(ANY_FAULTS) and fields["id"] != family_of(fields["id"])
+        ):
+            raise BadInput(
+                f"{path}: entry {number}: `*` stands only for all that follows the first `+`, "
+                'as in "damage-refused.loads+*"'
+            )
         for name in _BOUNDS:
             bound = fields.get(name)
             if bound is not None and not (isinstance(bound, str) and release_of(bound)):

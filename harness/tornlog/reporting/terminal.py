@@ -10,6 +10,7 @@ from tornlog.reporting.as_json import figures_of
 from tornlog.reporting.wording import (
     effort_sentence,
     gone_sentence,
+    kin_sentences,
     ranked,
     replay_command,
     shell_path,
@@ -106,7 +107,7 @@ def report_lines(report: Report, *, replayed: bool = False) -> Iterator[Line]:
     for row in report.rows:
         yield from _row_lines(row)
     yield from (Line(gone_sentence(gone), "yellow") for gone in report.gone)
-    yield from (Line(note, "yellow") for note in report.notes)
+    yield from (Line(note, "yellow") for note in (*kin_sentences(report), *report.notes))
     yield _replay_verdict(report) if replayed else _run_verdict(report)
 
 

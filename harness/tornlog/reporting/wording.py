@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tornlog.core.results import Finding, Gone, Report, Row
 from tornlog.core.text import counted
+from tornlog.engine.baseline import family_of
 
 
 def target_name(row: Row) -> str:
@@ -53,6 +54,19 @@ def gone_sentence(gone: Gone) -> str:
         f"{gone.id} is known for {gone.suite} on {target}, but no longer occurs on replay. "
         "If it is fixed, end its baseline entry, so that its return would show as new."
     )
+
+
+def kin_sentences(report: Report) -> list[str]:
+    """One bug that several faults reach has an id for each, so another seed shows it as new."""
+    known, new = (
+        {(f.row.suite, f.row.target, family_of(f.id)) for f in report.findings if f.known is wanted}
+        for wanted in (True, False)
+    )
+    return [
+        f"A new finding differs from a known one only after the first +. If both are one bug, "
+        f'the baseline id "{family}" covers every such finding.'
+        for family in sorted({family for _, _, family in known & new})
+    ]
 
 
 def effort_sentence(row: Row) -> str:
