@@ -144,3 +144,11 @@ def test_a_star_covers_one_rule_and_tag_with_any_faults(project):
 def test_a_star_anywhere_else_is_refused(project, id):
     with pytest.raises(BadInput, match="entry 1: `\\*` stands only"):
         load_baseline(write_baseline(id))
+
+
+@pytest.mark.parametrize(
+    ("listed", "notes"), [("python:./reader.py:read", 1), ("python:other.py:read", 0), (READER, 0)]
+)
+def test_a_baseline_for_the_same_reader_by_another_path_is_pointed_out(project, listed, notes):
+    report = run(baseline=write_baseline("valid-input", listed), cases=1)
+    assert sum(f"The baseline lists {listed}" in note for note in report["notes"]) == notes

@@ -1,5 +1,6 @@
 """Known findings that no longer occur. An entry that outlives its cause would hide its return."""
 
+import re
 import time
 from collections.abc import Iterator
 
@@ -10,6 +11,8 @@ from tornlog.engine.baseline import Known
 from tornlog.engine.judge import Trial
 from tornlog.engine.store import StoredFinding, load_finding
 
+_FOLDERS = re.compile(r"[^\s:]*/")
+
 
 def gone_of(trial: Trial, id: str) -> Gone:
     target = trial.subject.target
@@ -18,6 +21,7 @@ def gone_of(trial: Trial, id: str) -> Gone:
 
 def gone_findings(trial: Trial, deadline: float, notes: list[str]) -> Iterator[Gone]:
     """Replay the stored inputs of the target's known findings, for as long as time allows."""
+    notes.extend(_other_spellings(trial))
     target, waiting = trial.subject.target, list(_worth_replaying(trial, notes))
     if not waiting:
         return
@@ -27,6 +31,16 @@ def gone_findings(trial: Trial, deadline: float, notes: list[str]) -> Iterator[G
                 return
             if judge(stored.case).verdict == "pass":
                 yield gone_of(trial, entry.id)
+
+
+def _other_spellings(trial: Trial) -> Iterator[str]:
+    """Entries go by the text of `--target`, so `./reader.py` silently misses `reader.py`'s."""
+    name = trial.subject.target.name
+    listed = {entry.target for entry in trial.baseline.entries if entry.suite == trial.suite.name}
+    if name not in listed:
+        for other in sorted(listed):
+            if _FOLDERS.sub("", other) == _FOLDERS.sub("", name):
+                yield f"The baseline lists {other}, not {name}. Write --target as it is listed."
 
 
 def _worth_replaying(trial: Trial, notes: list[str]) -> Iterator[tuple[Known, StoredFinding]]:
