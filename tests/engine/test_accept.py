@@ -152,3 +152,20 @@ def test_a_star_anywhere_else_is_refused(project, id):
 def test_a_baseline_for_the_same_reader_by_another_path_is_pointed_out(project, listed, notes):
     report = run(baseline=write_baseline("valid-input", listed), cases=1)
     assert sum(f"The baseline lists {listed}" in note for note in report["notes"]) == notes
+
+
+@pytest.mark.parametrize("target", [READER, "python:reader:read"])
+def test_replay_takes_the_reader_here_and_else_the_runs_own(project, target):
+    options = {"cases": 4, "seed": 1, "jobs": 1, "out": "out", "faults": ["truncate"]}
+    finding = tornlog.run("classad-log", targets=[target], **options)["findings"][0]["path"]
+    other = project / "other"
+    other.mkdir()
+    assert cli("replay", finding, cwd=other).returncode == 1
+    (other / "reader.py").write_text(RIGHT)
+    assert cli("replay", finding, cwd=other).returncode == 0
+
+
+def test_a_runs_folder_is_not_taken_for_a_finding(project):
+    Path("out/findings").mkdir(parents=True)
+    with pytest.raises(BadInput, match="name one folder in out/findings"):
+        load_finding(Path("out"))

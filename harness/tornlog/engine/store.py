@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import time
 from dataclasses import asdict, dataclass, replace
@@ -129,6 +130,8 @@ def copy_finding(finding: StoredFinding, folder: Path) -> None:
 def load_finding(folder: Path) -> StoredFinding:
     folder = folder.parent if folder.name == "finding.json" else folder
     path = folder / "finding.json"
+    if not os.path.exists(path) and os.path.isdir(folder / "findings"):
+        raise BadInput(f"{folder}: this is a whole run; name one folder in {folder / 'findings'}")
     fields = read_versioned(path, "finding", SCHEMA)
     try:
         case = Case(
@@ -155,8 +158,21 @@ def load_finding(folder: Path) -> StoredFinding:
 def _spec_of(
     text: str, python: str | None, timeout_seconds: float | None, folder: str | None
 ) -> TargetSpec:
-    start = Path(folder) if folder and os.path.isdir(folder) else Path.cwd()
-    return TargetSpec(str(text), python, timeout_seconds, start)
+    return TargetSpec(str(text), python, timeout_seconds, _start_of(str(text), folder))
+
+
+def _start_of(text: str, folder: str | None) -> Path:
+    """The run's own working folder, unless it is gone or this one has the target's files too.
+
+    In a second checkout, the reader that the user is mending is the one here.
+    """
+    if not (folder and os.path.isdir(folder)):
+        return Path.cwd()
+    words = [word for word in re.split(r"""[\s:@'"]""", text)[1:] if word]
+    modules = [word.replace(".", "/") + end for word in words[:1] for end in ("", ".py")]
+    relative = [name for name in (*words, *modules) if not os.path.isabs(name)]
+    named = [name for name in relative if os.path.exists(os.path.join(folder, name))]
+    return Path.cwd() if named and all(map(os.path.exists, named)) else Path(folder)
 
 
 def _read_input(folder: Path, name: str) -> bytes:
