@@ -1,5 +1,7 @@
 """What a run leaves on the screen."""
 
+from dataclasses import replace
+
 from tests.reporting.pages import a_finding, a_report, a_row
 from tornlog.reporting.terminal import plain_text, report_lines
 
@@ -21,3 +23,10 @@ def test_a_new_finding_that_may_be_a_known_bug_names_the_id_that_covers_both():
 
     assert '"no-crash.sigsegv+*"' in beside("no-crash.sigsegv+bit-flip")
     assert "+*" not in beside("no-crash.hang+bit-flip")
+
+
+def test_a_new_finding_on_valid_input_comes_before_commoner_ones():
+    row = a_row()
+    common = replace(a_finding(row, id="common"), rule="no-crash", count=50)
+    rare = replace(a_finding(row, id="rare"), rule="valid-input", count=1)
+    assert plain_text(report_lines(a_report(common, rare))).startswith("rare ")

@@ -32,8 +32,10 @@ def replay_command(finding: Finding) -> str:
 
 
 def ranked(report: Report) -> list[Finding]:
-    """New findings first, then the commonest."""
-    return sorted(report.findings, key=lambda finding: (finding.known, -finding.count))
+    """New findings first. Of those, the ones on valid input, which hide others; then by count."""
+    return sorted(
+        report.findings, key=lambda f: (f.known, f.known or f.rule != "valid-input", -f.count)
+    )
 
 
 def verdict_of(report: Report) -> tuple[str, str]:
@@ -52,7 +54,7 @@ def gone_sentence(gone: Gone) -> str:
     target = f"{gone.target} {gone.version}".strip()
     return (
         f"{gone.id} is known for {gone.suite} on {target}, but no longer occurs on replay. "
-        "If it is fixed, end its baseline entry, so that its return would show as new."
+        "If it is fixed, delete its baseline entry, so that its return would show as new."
     )
 
 
