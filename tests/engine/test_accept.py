@@ -140,6 +140,15 @@ def test_a_star_covers_one_rule_and_tag_with_any_faults(project):
     assert listed == covered
 
 
+def test_an_entry_with_a_star_is_not_called_gone_for_one_input(project):
+    accept(Path(run()["findings"][0]["path"]), Path("known.json"), "Why")
+    stored = json.loads(Path("known.json").read_text())
+    stored["known"][0]["id"] = "tail-rolls-back+*"
+    Path("known.json").write_text(json.dumps(stored))
+    Path("reader.py").write_text(RIGHT)
+    assert run(baseline="known.json", cases=1)["gone"] == []
+
+
 @pytest.mark.parametrize("id", ["*", "damage-*", "no-crash+truncate+*", "*+*"])
 def test_a_star_anywhere_else_is_refused(project, id):
     with pytest.raises(BadInput, match="entry 1: `\\*` stands only"):

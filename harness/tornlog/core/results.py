@@ -136,3 +136,8 @@ class Report:
         if self.interrupted:
             return 130
         return 0 if not self.broken_off and all(row.judged for row in self.rows) else 3
+
+
+def family_of(finding_id: str) -> str:
+    """The baseline id that covers this rule and tag, whatever the faults and features."""
+    return finding_id.partition("+")[0] + "+*"

@@ -6,18 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tornlog.core.errors import BadInput
+from tornlog.core.results import family_of
 from tornlog.core.target import Target, release_of
 from tornlog.engine.stored import read_versioned
 
 SCHEMA = 1
 _REQUIRED = ("id", "suite", "target", "reason")
 _BOUNDS = ("since", "until")
-ANY_FAULTS = "+*"
-
-
-def family_of(finding_id: str) -> str:
-    """The baseline id that covers this rule and tag, whatever the faults and features."""
-    return finding_id.partition("+")[0] + ANY_FAULTS
 
 
 @dataclass(frozen=True)
@@ -87,9 +82,7 @@ def _entries(path: Path) -> list[Known]:
         for name in _REQUIRED:
             if not isinstance(fields.get(name), str) or not fields[name].strip():
                 raise BadInput(f"{path}: entry {number} needs `{name}`, as text")
-        if "*" in fields["id"].removesuffix(ANY_FAULTS) or (
-            fields["id"].endswith(ANY_FAULTS) and fields["id"] != family_of(fields["id"])
-        ):
+        if "*" in fields["id"] and fields["id"] != family_of(fields["id"].replace("*", "")):
             raise BadInput(
                 f"{path}: entry {number}: `*` stands only for all that follows the first `+`, "
                 'as in "damage-refused.loads+*"'

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from tornlog.core.errors import BadInput
-from tornlog.core.results import Gone
+from tornlog.core.results import Gone, family_of
 from tornlog.core.target import release_of
 from tornlog.engine.baseline import Known
 from tornlog.engine.judge import Trial
@@ -47,6 +47,8 @@ def _worth_replaying(trial: Trial, notes: list[str]) -> Iterator[tuple[Known, St
     target = trial.subject.target
     for entry in trial.baseline.entries:
         if entry.folder is None or not entry.is_for(trial.suite.name, target.name, target.version):
+            continue
+        if entry.id == family_of(entry.id):  # One input cannot show that all of them are gone.
             continue
         try:
             stored = load_finding(entry.folder)

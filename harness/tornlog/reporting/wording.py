@@ -4,9 +4,8 @@ import os
 import shlex
 from pathlib import Path
 
-from tornlog.core.results import Finding, Gone, Report, Row
+from tornlog.core.results import Finding, Gone, Report, Row, family_of
 from tornlog.core.text import counted
-from tornlog.engine.baseline import family_of
 
 
 def target_name(row: Row) -> str:
@@ -54,7 +53,8 @@ def gone_sentence(gone: Gone) -> str:
     target = f"{gone.target} {gone.version}".strip()
     return (
         f"{gone.id} is known for {gone.suite} on {target}, but no longer occurs on replay. "
-        "If it is fixed, delete its baseline entry, so that its return would show as new."
+        "If it is fixed, delete its baseline entry or give it an `until`, so that its return "
+        "would show as new."
     )
 
 
