@@ -132,3 +132,9 @@ def test_a_live_finding_has_its_picture(suite, fault, kind, words, tmp_path):
     page = Page((tmp_path / "out" / "report.html").read_text())
     assert kind in [attributes["class"] for tag, attributes in page.tags if tag == "svg"]
     assert any(words in text for text in page.within("text"))
+
+
+def test_it_names_the_baseline_id_that_covers_a_new_finding_and_its_known_kin():
+    row = a_row()
+    known = a_finding(row, known=True, id="no-crash+truncate")
+    assert "no-crash+*" in page_of(known, a_finding(row, id="no-crash+bit-flip")).text
