@@ -125,7 +125,7 @@ def test_a_users_file_takes_the_place_of_generated_ones(name, mode):
 def test_a_users_secrets_are_masked_and_the_unfinished_tail_is_left_out(tmp_path):
     line = format_record(RUNS[0], "ocs").replace(b"qsub", b"qsub -v API_TOKEN=hunter2,A=1")
     (tmp_path / "a").write_bytes(line + line[:50])
-    assert SUITE.read_source(tmp_path / "a") == {"a": line.replace(b"hunter2", b"xxxxxxx")}
+    assert SUITE.read_source(tmp_path / "a") == {"a": line.replace(b"hunter2,A=1", b"xxxxxxx,A=x")}
 
 
 @pytest.mark.parametrize(
