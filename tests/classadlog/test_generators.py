@@ -10,6 +10,7 @@ from tornlog.classadlog.generate.logs import bulk
 from tornlog.classadlog.suite import SUITE
 from tornlog.core.case import Recipe
 from tornlog.core.choices import RandomChoices, ReplayedChoices
+from tornlog.core.errors import BadInput
 
 
 def drawn(count, recipe=None):
@@ -80,3 +81,9 @@ def test_a_bulk_log_is_valid_and_about_its_size():
     data = b"".join(bulk(1, 200_000, Recipe()))
     assert 200_000 <= len(data) < 205_000
     assert flaws(data) == []
+
+
+def test_a_source_that_windows_saved_is_refused_by_its_cause(tmp_path):
+    (tmp_path / "log").write_bytes(b"101 a * *\r\n")
+    with pytest.raises(BadInput, match="line 1 is bad, as it ends in CRLF"):
+        SUITE.read_source(tmp_path / "log")

@@ -48,6 +48,7 @@ def target_of(folder, scheme, body):
         ("os._exit(0)", "unknown"),
         ("return [1]", "unknown"),
         ("return {'ads': None}", "unknown"),
+        ("return {'Ads': {'a': {'x': '1'}}}", "unknown"),
         ("return {'ads': {'a': {'X': 1}}}", "unknown"),
         ("return {'warnings': 'one'}", "unknown"),
         ("return {'ads': {'a': {'X': 'x' * 20_000_000}}}", "unknown"),
@@ -59,6 +60,17 @@ def test_each_behaviour_gets_its_verdict_twice_running(tmp_path, scheme, body, o
         for judgement in (judge(CASE), judge(CASE)):
             assert (judgement.failure.rule if judgement.failure else judgement.verdict) == outcome
             assert "bug in tornlog" not in str(judgement.doubt)
+
+
+def test_an_exception_is_shown_with_the_readers_own_last_line(tmp_path):
+    text = target_of(tmp_path, "python", "import json\n    json.loads('x')")
+    with Trial(SUITE, locate(SUITE, TargetSpec(text))).judging() as judge:
+        assert "(char 0) (my reader.py:4)" in judge(CASE).failure.violation.got
+
+
+def test_a_bare_python_file_is_told_how_to_name_its_function():
+    done = cli("run", "classad-log", "--target", "mine.py")
+    assert (done.returncode, "python:mine.py:FUNCTION" in done.stderr) == (2, True)
 
 
 def test_a_python_reader_may_print(tmp_path):

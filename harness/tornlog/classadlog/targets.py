@@ -91,6 +91,8 @@ def interpret(answer: Answer) -> Load:
     if answer.refusal is not None:
         return Load(False, warnings=(answer.refusal,))
     if "ads" not in answer.values:
+        if set(answer.values) - {"warnings"}:
+            raise malformed("it has no key `ads`")
         return Load(True, None, answer.warnings)
     try:
         return Load(True, ads_as_bytes(answer.values["ads"]), answer.warnings)

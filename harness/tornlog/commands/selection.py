@@ -35,6 +35,8 @@ def locate(suite: Suite[Any], spec: TargetSpec) -> Located:
 def _no_such_target(spec: TargetSpec, suites: Sequence[Suite[Any]]) -> BadInput:
     names = dict.fromkeys(kind.name for suite in suites for kind in suite.targets)
     choices = ", ".join(name + "..." if name.endswith(":") else name for name in names)
+    if spec.text.endswith(".py") and "python:" in names:
+        choices += f". For your own reader, write python:{spec.text}:FUNCTION"
     where = " or ".join(suite.name for suite in suites)
     return BadInput(f"{spec.text!r} is no target of {where}; choose from {choices}")
 

@@ -47,6 +47,16 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:1000]
 
 
+def raised_at(error: BaseException) -> str:
+    """The last line that ran in the reader's own file, like ` (my_reader.py:12)`."""
+    step, own, line = error.__traceback__ and error.__traceback__.tb_next, "", 0
+    while step:
+        own = own or step.tb_frame.f_code.co_filename
+        line = step.tb_lineno if step.tb_frame.f_code.co_filename == own else line
+        step = step.tb_next
+    return f" ({os.path.basename(own)}:{line})" if own else ""
+
+
 def plain(value: object) -> object:
     """The JSON form of the collections that readers return besides dicts and lists."""
     if isinstance(value, Mapping):
@@ -62,7 +72,7 @@ def answer(reader: Callable[[str], Any], path: str) -> str:
     except SystemExit as error:
         return json.dumps({"refused" if error.code else "malformed": describe(error)})
     except Exception as error:
-        return json.dumps({"refused": describe(error)})
+        return json.dumps({"refused": describe(error) + raised_at(error)})
     try:
         return json.dumps({"result": result}, default=plain)
     except (TypeError, ValueError, RecursionError) as error:

@@ -37,10 +37,10 @@ def is_cr_only(line: Line) -> bool:
 
 def complaint(line: Line, show_secrets: bool) -> str:
     quote = quoted(line.text, show_secrets) if line.text.strip() else ""
-    return f"bad line, as {_cause(line)}" + (quote and f": {quote}")
+    return f"bad line, as {cause_of(line)}" + (quote and f": {quote}")
 
 
-def _cause(line: Line) -> str:
+def cause_of(line: Line) -> str:
     text = line.text
     if text.startswith(BYTE_ORDER_MARK):
         return "it opens with a byte-order mark, as some editors add"

@@ -6,6 +6,7 @@ from io import BytesIO
 from itertools import count
 from pathlib import Path
 
+from tornlog.classadlog.check.wording import cause_of
 from tornlog.classadlog.daemons.kinds import NEGOTIATOR, SCHEDD, SETTING_FEATURES
 from tornlog.classadlog.format import BEGIN, COMMIT, Flaw, Record, read_lines, record_of
 from tornlog.classadlog.generate import history, values
@@ -117,8 +118,8 @@ def read_source(path: Path) -> dict[str, bytes]:
     lines = [line for line in read_lines(BytesIO(data)) if line.flaw != Flaw.UNTERMINATED]
     if bad := next((line for line in lines if line.flaw), None):
         raise BadInput(
-            f"{path}: --from needs an undamaged log, but line {bad.number} is bad: {bad.flaw}. "
-            "`tornlog check` says more"
+            f"{path}: --from needs an undamaged log, but line {bad.number} is bad, as "
+            f"{cause_of(bad)}. `tornlog check` says more"
         )
     if not lines:
         raise BadInput(f"{path}: --from needs a log with at least one whole record")
