@@ -140,3 +140,10 @@ def test_every_known_finding_replays(folder):
     target = need(fields["suite"], fields["spec"]["text"])
     (finding,) = replay(folder, "model" if target.case_seconds else None).findings
     assert (finding.id, finding.rule, finding.known) == (folder.name, fields["rule"], True)
+
+
+def test_a_starred_entry_of_schema_1_covers_its_rule_and_tag_alone():
+    baseline = load_baseline(FROZEN / "baseline-1-starred.json")
+    row = ("classad-log", "python:my_reader.py:read", "", True)
+    ids = ("valid-input.refuses", "valid-input.refuses+escapes", "valid-input+escapes")
+    assert [baseline.lists(id, *row) for id in ids] == [True, True, False]
