@@ -50,24 +50,28 @@ class Installation:
 
 
 @cache
-def _version_line(prefix: Path) -> str:
+def _version_line(prefix: Path, program: str) -> str:
     require_namespaces()
+    name = Path(program).name
     with scratch_folder() as folder:
         sandbox = Sandbox(folder, env={"CONDOR_CONFIG": "ONLY_ENV"}, binds={RELEASE_DIR: prefix})
         try:
-            finished = sandbox.run([RELEASE_DIR / "bin/condor_dagman", "-version"], seconds=60)
+            finished = sandbox.run([RELEASE_DIR / program, "-version"], seconds=60)
         except Undecided as error:
-            raise Unavailable(f"condor_dagman in {prefix} does not run: {error}") from error
+            raise Unavailable(f"{name} in {prefix} does not run: {error}") from error
     if match := re.search(rb"\$CondorVersion: \d[ -#%-~]*\$", finished.output):
         return match[0].decode()
-    raise Unavailable(f"condor_dagman in {prefix} gives no version: {finished.last_words}")
+    raise Unavailable(f"{name} in {prefix} gives no version: {finished.last_words}")
 
 
 def _checked(spec: TargetSpec, prefix: Path, programs: tuple[str, ...]) -> Installation:
+    """The first of the programs gives the version."""
     for program in programs:
         if not (prefix / program).is_file():
             raise Unavailable(f"{spec.text}: there is no {program} in {prefix}")
-    return Installation(prefix.resolve(), _version_line(prefix.resolve()), find_clock())
+    return Installation(
+        prefix.resolve(), _version_line(prefix.resolve(), programs[0]), find_clock()
+    )
 
 
 def _version_in(spec: TargetSpec) -> str:
@@ -102,15 +106,20 @@ def install_dagman(spec: TargetSpec, say: Say) -> None:
     install_clock(say)
 
 
-def find_pool(spec: TargetSpec) -> Installation:
+def find_daemon(spec: TargetSpec, *clients: str) -> Installation:
+    """A build needs only the daemon that the target is named for, and these of its tools."""
+    return find_pool(spec, (f"sbin/condor_{spec.kind}", *(f"bin/condor_{c}" for c in clients)))
+
+
+def find_pool(spec: TargetSpec, programs: tuple[str, ...] = _POOL_PROGRAMS) -> Installation:
     if spec.prefix is not None:
-        return _checked(spec, spec.prefix, _POOL_PROGRAMS)
+        return _checked(spec, spec.prefix, programs)
     wanted, version = _version_in(spec), _POOL.version()
     if version is None:
         raise _missing(spec)
     if wanted not in ("", version):
         raise Unavailable(f"{spec.text}: Debian has {version}; use {spec.kind}@PREFIX for another")
-    return _checked(spec, _POOL.tree / "usr", _POOL_PROGRAMS)
+    return _checked(spec, _POOL.tree / "usr", programs)
 
 
 def install_pool(spec: TargetSpec, say: Say) -> None:

@@ -15,7 +15,7 @@ from tornlog.classadlog.daemons.kinds import (
 from tornlog.classadlog.daemons.reading import load_of
 from tornlog.classadlog.daemons.visit import visit
 from tornlog.classadlog.observation import Load
-from tornlog.condor.installations import find_pool, install_pool
+from tornlog.condor.installations import find_daemon, install_pool
 from tornlog.condor.lone_target import LoneTarget
 from tornlog.core.case import Case
 from tornlog.core.errors import Undecided
@@ -46,7 +46,7 @@ class Daemon(LoneTarget[Load]):
 
 
 def _locate(spec: TargetSpec) -> Daemon:
-    installation = find_pool(spec)
+    installation = find_daemon(spec, "q" if spec.kind == SCHEDD else "userprio")
     require_filter()
     return Daemon(
         name=spec.kind,

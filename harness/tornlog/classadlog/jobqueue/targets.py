@@ -10,7 +10,7 @@ from tornlog.classadlog.jobqueue.live import session
 from tornlog.classadlog.jobqueue.model import VERSION, ModelQueue
 from tornlog.classadlog.jobqueue.player import Player, Queue
 from tornlog.classadlog.jobqueue.script import Action, Settings, Step, script_in
-from tornlog.condor.installations import find_pool, install_pool
+from tornlog.condor.installations import find_daemon, install_pool
 from tornlog.condor.lone_target import LoneTarget
 from tornlog.core.case import Case
 from tornlog.core.target import Crash, Target, TargetKind, TargetSpec, model_kind
@@ -91,7 +91,7 @@ class ModelTarget(_Playing):
 
 
 def _locate_schedd(spec: TargetSpec) -> RealSchedd:
-    installation = find_pool(spec)
+    installation = find_daemon(spec, "submit", "q", "qedit", "hold", "release", "rm")
     return RealSchedd(
         name="schedd",
         version=installation.version,
