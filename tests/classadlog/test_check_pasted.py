@@ -97,3 +97,15 @@ def test_a_cause_is_not_named_unless_undoing_it_mends_the_line(check):
 )
 def test_the_conclusions_say_what_befell_the_file(check, data, words):
     assert any(words in sentence for sentence in check(data)["conclusions"])
+
+
+@pytest.mark.parametrize("quotes", ["\u201c\u201d", "\u201e\u201c", ["&quot;"] * 2, ["&#34;"] * 2])
+@pytest.mark.parametrize(
+    "form", ["103 a Args {}-p hunter2{} +", "103 a Env{}hunter2{} -1", "then hunter2{1}"]
+)
+def test_a_string_stays_hidden_whatever_became_of_its_quotes(check, quotes, form):
+    data = f"101 a * *\n{form.format(*quotes)}\n".encode()
+    file = check(data, format="classad-log")
+    assert file["problems"]
+    assert "hunter2" not in str(file)
+    assert "hunter2" in str(check(data, format="classad-log", show_secrets=True, state=True))

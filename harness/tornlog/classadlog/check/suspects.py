@@ -10,6 +10,7 @@ from tornlog.classadlog.check.keys import KeyTable
 from tornlog.classadlog.check.needs import Needs
 from tornlog.classadlog.check.stretches import Stretch
 from tornlog.classadlog.check.usual_names import USUAL_NAMES
+from tornlog.classadlog.check.wording import shown_word
 from tornlog.classadlog.daemons.keys import described, job_id, written_id
 from tornlog.classadlog.format import NEW_AD, Line
 from tornlog.core.checking import Problem
@@ -33,12 +34,6 @@ Reach = Callable[[str, bytes], str]
 def _is_job_key(key: bytes) -> bool:
     """Ten digits may be more than a job id can hold."""
     return bool(JOB_KEY.fullmatch(key)) and (len(key) < 12 or b"-" in key or bool(written_id(key)))
-
-
-def _shown_word(word: bytes) -> str:
-    """A lost space glues a value, which may be a secret, to the word before it."""
-    head, quote, _ = word.partition(b'"')
-    return shown(head + quote, 60) + ("..." if quote else "")
 
 
 def _shortenings(name: bytes) -> set[bytes]:
@@ -172,12 +167,10 @@ class Suspects:
 
         if self.is_job_queue:
             for key, line in self._odd_keys.items():
-                yield line, f"the key {_shown_word(key)} {no_job_id(key)}"
+                yield line, f"the key {shown_word(key)} {no_job_id(key)}"
         for key, line in self._orphans.items():
             records = counted(self._orphan_uses[key], "record")
-            message = (
-                f"the key {_shown_word(key)} belongs to no ad, so the loader ignores {records}"
-            )
+            message = f"the key {shown_word(key)} belongs to no ad, so the loader ignores {records}"
             odd = self.is_job_queue and not _is_job_key(key)
             yield line, f"{message}. It {no_job_id(key)}" if odd else message
 
@@ -192,7 +185,7 @@ class Suspects:
         common_index = _index([name for name in common if len(name) in _SLIP_LENGTHS])
         for lower in self._names:
             if not _IDENTIFIER.fullmatch(lower):
-                yield lower, f"the name {_shown_word(spelt[lower])} is not an attribute name"
+                yield lower, f"the name {shown_word(spelt[lower])} is not an attribute name"
             elif lower not in usual and len(lower) in _SLIP_LENGTHS:
                 indexes = [usual_index, common_index][: 1 + (self._name_uses[lower] <= RARE_USES)]
                 near = {n for i in indexes for s in _shortenings(lower) for n in i.get(s, ())}

@@ -13,6 +13,8 @@ _RECORD_START = re.compile(
     rb"10?|10[1-7]|105 |106 (?:#[^\0]*)?|10[1247] (?:[^\s\0]+ ){0,2}[^\s\0]*"
     rb"|103 (?:[^\s\0]+ (?:[^\s\0]+ [^\0]*|[^\s\0]*)|[^\s\0]*)"
 )
+_QUOTE = re.compile('"|\u201c|\u201d|\u201e|&(?:amp;)*(?:quot|[lr]dquo|#34|#x22);'.encode())
+"""As it is written, or as a word processor or a web page leaves it."""
 _PRIVATE = re.compile(rb'["#]|\w=\w')
 _HEAD = re.compile(rb'[^\s"=]{0,12}(?:(?: [^\s"=]{1,40}){1,2}(?![^\s"]))? ?')
 """An opcode, a key and a name, or as much of them as is there."""
@@ -59,10 +61,17 @@ def cause_of(line: Line) -> str:
     return str(line.flaw)
 
 
+def shown_word(word: bytes) -> str:
+    """A lost space glues a value, which may be a secret, to the word before it."""
+    quote = _QUOTE.search(word)
+    return f"{shown(word[: quote.end()], 60)}..." if quote else shown(word, 60)
+
+
 def quoted(text: bytes, show_secrets: bool) -> str:
     text = text.rstrip(b"\n")
     if show_secrets:
         return shown(text)
+    text = _QUOTE.sub(b'"', text)
     # Damage can take away the quotes or the name that mark a secret. So a value is shown
     # only if it looks like neither a string nor an environment, and has an innocent name.
     record = record_of(text + b"\n")
