@@ -9,7 +9,7 @@ import tornlog
 from tests.classadlog.cases import REAL_LOGS, SAMPLES
 from tests.classadlog.daemons.queues import ACCOUNTS, NO_OWNER, QUEUE, RATS
 from tests.support import need
-from tornlog.classadlog.check import typed_keys
+from tornlog.classadlog.check import stretches, typed_keys
 from tornlog.classadlog.daemons.jobs import jobs_in
 from tornlog.classadlog.daemons.model import forecast
 from tornlog.classadlog.loader import recover
@@ -77,6 +77,26 @@ def test_damage_that_leaves_nothing_strange_is_still_placed(check, log, line, wo
     assert list(warnings_of(file)) == [line]
     assert words in warnings_of(file)[line]
     assert file["schedd_refuses"] == ("not start" in words)
+
+
+@pytest.mark.parametrize("lines_min", [1, 99], ids=["in-a-stretch", "alone"])
+@pytest.mark.parametrize(
+    ("old", "new", "removed"),
+    [
+        (b"ClusterId 1", b"ClusterId 7", BOTH),
+        (b"ClusterId 1", b"ClusterId 11", BOTH),
+        (b"ClusterId 1", b"clusterid 7", BOTH),
+        (b"JobPrio 9", b"ClusterId 9", ["1.1"]),
+        (b'Owner "bo"', b"Owner 3", BOTH),
+        (b"JobUniverse 5", b"JobUniverse 0", BOTH),
+        (b"JobUniverse 5", b"JobUniverse 15", BOTH),
+        (b"JobUniverse 5", b"JobUniverse 13", []),
+        (b"ProcId 1", b'ProcId "1"', ["1.1"]),
+    ],
+)
+def test_a_wrong_value_alone_removes_jobs(check, monkeypatch, lines_min, old, new, removed):
+    monkeypatch.setattr(stretches, "LINES_MIN", lines_min)
+    assert check(QUEUE.replace(old, new))["removed_jobs"] == removed
 
 
 def test_jobs_go_with_a_cluster_ad_that_comes_after_the_damage(check):

@@ -1,6 +1,7 @@
 """A cheap watch, during the first pass, for ads that a schedd may not take as they are.
 
-It sees names and hardly any values, and may suspect a sound ad. `typed_keys` then looks properly.
+It knows only the usual spelling of a value, and may suspect a sound ad. `typed_keys` then looks
+properly.
 """
 
 import re
@@ -21,12 +22,42 @@ _OF_A_CLUSTER, _OF_A_JOB = 7, 8
 _OPCODE_LESS_DIGIT = NEW_AD - ord("1")
 _JOB = re.compile(rb"([1-9]\d{0,9})\.\d+")
 _RECENT_ADS = 4096
+_SOUND = re.compile(
+    rb"""103[ ](?:0?([1-9]\d{0,8})\.\S+[ ]ClusterId[ ]\1
+                 |\S+[ ](?:Owner[ ]"[^"\\\n]*"|ProcId[ ]-?\d{1,9}|JobUniverse[ ](?:[1-9]|1[0-3]))
+             )\n""",
+    re.VERBOSE,
+)
+_TO_LOOK_AT = {
+    b"ClusterId": re.compile(rb"ClusterId "),
+    b"Owner": re.compile(rb'Owner (?!"[^"\\\n]*"\n)'),
+    b"ProcId": re.compile(rb"ProcId (?!\d{1,9}\n)"),
+    b"JobUniverse": re.compile(rb"JobUniverse (?![1-9]\n)"),
+}
+"""Each finds at least the lines with that name that are not `_SOUND`. Apart, they are quicker."""
+
+
+def _is_odd(line: bytes) -> bool:
+    """Whether it may give a needed attribute a value for which a schedd removes jobs."""
+    if not line.startswith(b"103 ") or _SOUND.fullmatch(line):
+        return False
+    words = line.split(None, 3)
+    return _BITS.get(words[2].lower(), _COUNTER) != _COUNTER
+
+
+def _has_odd_line(text: bytes, name: bytes) -> bool:
+    for found in (_TO_LOOK_AT.get(name) or re.compile(name)).finditer(text):
+        at = found.start()
+        if _is_odd(text[text.rfind(b"\n", 0, at) + 1 : text.index(b"\n", at) + 1]):
+            return True
+    return False
 
 
 class Needs:
     """It does not know of transactions, so it keeps its last steps in case they are rolled back."""
 
     def __init__(self) -> None:
+        self.has_odd_value = False
         self._lacks: dict[bytes, int] = {}
         """What each ad has yet to be given."""
         self._cleared: deque[tuple[int, bytes]] = deque(maxlen=_RECENT_ADS)
@@ -37,12 +68,13 @@ class Needs:
 
     def see(self, line: Line) -> None:
         assert line.record is not None
-        opcode, key, name, _ = line.record
+        opcode, key, name, value = line.record
         bit = _BITS.get(name.lower())
         if opcode <= DESTROY_AD:
             self._see(line.number, opcode, key, 0)
         elif bit and bit != _COUNTER:
             self._see(line.number, opcode, key, bit)
+            self.has_odd_value |= _is_odd(b"%d %s %s %s\n" % (opcode, key, name, value))
         elif bit and key == HEADER:
             self._counters.append((line.number, lambda: line))
 
@@ -52,6 +84,9 @@ class Needs:
         """`names` are those in the stretch, once each."""
         bits = {name: _BITS[name.lower()] for name in names if name and name.lower() in _BITS}
         keys, opcodes, first, lacks = stretch.keys[:], stretch.opcodes, stretch.number, self._lacks
+        if bits and not self.has_odd_value:
+            text = stretch.text
+            self.has_odd_value = any(_has_odd_line(text, n) for n in bits if bits[n] != _COUNTER)
         flags, counters = list(map(bits.get, stretch.names)), []
         for index, key, _ in changes:
             keys[index], flags[index] = key, _CHANGE

@@ -89,6 +89,11 @@ class Stretch:
         return block.offset + (len(block.text) if is_last else block.starts[self._stop])
 
     @property
+    def text(self) -> bytes:
+        base = self._block.offset
+        return self._block.text[self.offset - base : self.end_offset - base]
+
+    @property
     def records(self) -> int:
         """How many are 101 to 104."""
         return len(self.opcodes.translate(None, b"56"))
@@ -104,8 +109,7 @@ class Stretch:
         return self._block.line(self._start + index, self.in_transaction)
 
     def lines(self) -> Iterator[Line]:
-        text = self._block.text[self._block.starts[self._start] : self._block.starts[self._stop]]
-        return read_lines(BytesIO(text), self.number, self.offset, self.in_transaction)
+        return read_lines(BytesIO(self.text), self.number, self.offset, self.in_transaction)
 
 
 def read_stretches(stream: BinaryIO, number: int = 1) -> Iterator[Stretch | Line]:

@@ -67,7 +67,7 @@ def impact_on_schedd(
     doubts = suspects.needs.doubtful(recovery.table.ads, end_line)
     by_key = suspects.strange_keys()
     strange = Strange(by_key, suspects.strange_names)
-    if not (always or doubts or strange.keys or strange.names):
+    if not (always or doubts or suspects.needs.has_odd_value or strange.keys or strange.names):
         return Impact()
     second = read_again(
         log, lax, strange, set(by_key.values()), Located({HEADER, *doubts}, end_line)
