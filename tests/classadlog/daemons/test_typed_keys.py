@@ -17,6 +17,7 @@ from tornlog.classadlog.releases import LATEST
 from tornlog.classadlog.suite import SUITE
 from tornlog.core.case import Recipe
 from tornlog.core.choices import RandomChoices
+from tornlog.core.target import Crash
 
 BOTH = ["1.0", "1.1"]
 USER = b'101 0.2 Owner (empty)\n103 0.2 User "bo@pool.test"\n'
@@ -161,6 +162,26 @@ def test_a_schedd_that_departs_from_the_prediction_is_pointed_out(check):
     file = check(QUEUE + deep, targets=["schedd"])
     (measured,) = file["targets"]
     assert (file["loads"], measured["loads"], measured["agrees"]) == (False, True, False)
+
+
+@pytest.mark.parametrize("target", ["schedd", "htcondor"])
+def test_a_crash_that_was_foretold_is_as_predicted(check, target):
+    need(SUITE.name, target)
+    file = check(QUEUE + b"103 1.0 A 1%s\n" % (b"+1" * 50_000), targets=[target])
+    (measured,) = file["targets"]
+    assert (measured["crashes"], measured["agrees"]) == (True, True)
+
+
+@pytest.mark.parametrize("target", ["schedd", "htcondor"])
+def test_any_other_crash_is_not(check, monkeypatch, target):
+    def crashing(self, case):
+        return Crash("SIGSEGV") if case.data == QUEUE else observe(self, case)
+
+    kind = type(need(SUITE.name, target))
+    observe = kind.observe
+    monkeypatch.setattr(kind, "observe", crashing)
+    (measured,) = check(QUEUE, targets=[target])["targets"]
+    assert (measured["crashes"], measured["agrees"]) == (True, False)
 
 
 def test_each_daemon_is_asked_only_about_its_own_log(check):

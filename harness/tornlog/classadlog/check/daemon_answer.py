@@ -8,7 +8,7 @@ from tornlog.classadlog.daemons.jobs import jobs_in
 from tornlog.classadlog.daemons.keys import job_id
 from tornlog.classadlog.daemons.kinds import CONTENTS, SCHEDD, daemon_of
 from tornlog.classadlog.daemons.literals import UNSURE
-from tornlog.classadlog.daemons.model import REUSED_IDS, Forecast, forecast
+from tornlog.classadlog.daemons.model import REUSED_IDS, Forecast, departure, forecast
 from tornlog.classadlog.daemons.queue_view import served_id
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.releases import LATEST
@@ -28,7 +28,10 @@ def ask_daemon(target: Target[Load], case: Case) -> tuple[dict[str, Any] | None,
     served = None if load.ads is None else _served(load.ads, is_schedd)
     removed = load.service.removed if load.service else frozenset()
     expected = forecast(target.takes, case.data, case.mode, LATEST)
-    agrees = load is seen and _agrees(expected, load, served, removed)
+    if isinstance(seen, Crash):
+        agrees = not departure(expected, seen, case.mode, LATEST)
+    else:
+        agrees = _agrees(expected, load, served, removed)
     answer: dict[str, Any] = {
         "target": target.name,
         "version": target.version,

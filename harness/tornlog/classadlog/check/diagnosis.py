@@ -19,7 +19,7 @@ from tornlog.classadlog.loader import Recovery, recover
 from tornlog.classadlog.masking import masked_value
 from tornlog.classadlog.model import state_of
 from tornlog.classadlog.observation import Load
-from tornlog.classadlog.quirks import SUMMARIES
+from tornlog.classadlog.quirks import SUMMARIES, Quirk
 from tornlog.classadlog.releases import LATEST
 from tornlog.classadlog.table import ads_as_text, difference
 from tornlog.core.case import Case
@@ -188,9 +188,14 @@ def _measure(target: Target[Load], case: Case, recovery: Recovery) -> tuple[dict
     with target.fresh(careful=True) as running:
         seen = running.observe(case)
     load = Load(False) if isinstance(seen, Crash) else seen
-    agrees = load is seen and load.loaded != recovery.fatal
+    quirks = list[Quirk]()
+    state = {} if recovery.fatal else state_of(recovery, LATEST, quirks)
+    if isinstance(seen, Crash):
+        agrees = Quirk.STACK_OVERFLOW in quirks and seen.tag == "SIGSEGV"
+    else:
+        agrees = load.loaded != recovery.fatal
     if agrees and load.ads is not None:
-        agrees = not difference(state_of(recovery, LATEST, []), load.ads)
+        agrees = not difference(state, load.ads)
     answer = {
         "target": target.name,
         "version": target.version,
