@@ -4,10 +4,15 @@ from dataclasses import replace
 
 from tornlog.core.case import Case
 from tornlog.dagman.rescue.documents import files_of, newest_rescue
-from tornlog.dagman.rescue.scenario import Attempt, Node, Scenario, truth_of
+from tornlog.dagman.rescue.scenario import Attempt, Kill, Node, Scenario, truth_of
 
 FAILS = Attempt(job=1, post=1)
 FINAL = Node("Last", "FINAL")
+BAD_PRE = Attempt(pre=2, post=2)
+RETRIED = Node("A", pre=True, retries=1, attempts=(BAD_PRE,))
+FAILING_CHILD = Node("B", parents=("A",), seconds=3, attempts=(FAILS,))
+FORGOTTEN = Scenario((RETRIED, FAILING_CHILD), reset_retries=False, kills=(Kill(7),))
+"""Killed while B runs, after A has used a retry on its PRE script."""
 
 
 def chain(*attempts, also=(), settings=None, **b):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.dagman.rescue.scenarios import FAILS, FINAL, case_of, chain, outline
+from tests.dagman.rescue.scenarios import FAILS, FINAL, FORGOTTEN, case_of, chain, outline
 from tests.support import KNOWN, cli_json, first_failure, need, trial_of
 from tornlog.core.errors import Undecided
 from tornlog.core.target import Crash
@@ -83,6 +83,7 @@ POOL_STORIES = {
     )
 } | {
     "killed": STORIES["killed"],
+    "killed after a failed PRE": (FORGOTTEN, ["A B -> 1 DONE A", "B -> 0"]),
     "PROVISIONER": (chain(also=[Node("P", "PROVISIONER", seconds=4)]), ["A B C P -> 0"]),
 }
 FINDINGS = sorted(path.parent for path in KNOWN.glob("rescue/*/finding.json"))

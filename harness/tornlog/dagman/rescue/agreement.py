@@ -1,8 +1,9 @@
 """Whether a real run is one that the model allows. DAGMan may order independent work as it likes,
 so the model follows each node by itself, and then checks the status and the rescue file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from tornlog.core.case import Case
 from tornlog.core.rules import Violation
@@ -14,14 +15,15 @@ from tornlog.dagman.rescue.causes import (
     excuses,
     lost_count_in_mid_attempt,
     service_miscounted,
+    undone_by_failure,
     waits_after_final,
 )
-from tornlog.dagman.rescue.documents import Rescue
+from tornlog.dagman.rescue.documents import Rescue, rescue_bytes
 from tornlog.dagman.rescue.history import History, Run, Step
 from tornlog.dagman.rescue.ledger import Ledger
 from tornlog.dagman.rescue.model import Course, Model
 from tornlog.dagman.rescue.quirks import Quirk
-from tornlog.dagman.rescue.rules import RUN_CHECKS, listed
+from tornlog.dagman.rescue.rules import RULES, RUN_CHECKS, listed
 from tornlog.dagman.rescue.scenario import Node, Scenario, scenario_in
 
 DECLARED = ((23, 9, 6), (25, 7, 2))
@@ -49,19 +51,20 @@ def _candidates(model: Model, node: Node, run: Run) -> Iterator[Course]:
                 yield from model.resumptions(node, whole.steps[:end])
 
 
-def _follow(model: Model, node: Node, run: Run) -> tuple[Course, bool]:
-    """The course that the node took, and whether it got to the end of it."""
+def _follow(model: Model, node: Node, run: Run) -> list[tuple[Course, bool]]:
+    """Each course that the node may have taken, and whether it got to the end of it. The same
+    steps can end in different ways: a restart may lose the count of retries with no step to show
+    for it."""
     own = (step for step in run.steps if step.node == node.name and step.code is not None)
     seen = tuple(replace(step, began=0, ended=0) for step in own)
     courses = list(_candidates(model, node, run))
-    for course in courses:
-        if course.steps == seen:
-            return course, True
+    if exact := [(course, True) for course in dict.fromkeys(courses) if course.steps == seen]:
+        return exact
     for course in courses:
         if course.steps[: len(seen)] == seen:
-            return course, False
+            return [(course, False)]
         if course.aborts and seen[:-1] == course.steps and seen[-1].stage == "post":
-            return course, True  # DAGMan starts the POST script just before it aborts.
+            return [(course, True)]  # DAGMan starts the POST script just before it aborts.
     raise _Differs(f"{node.name}: {_told(courses[0].steps)}", _told(seen), "steps")
 
 
@@ -85,9 +88,8 @@ class _Followed:
     """Whether some node stopped short, at a point that only timing decides."""
 
 
-def _follow_nodes(model: Model, run: Run) -> _Followed:
-    nodes = [*model.scenario.of_kind("JOB"), *model.scenario.of_kind("FINAL")]
-    taken = {node.name: _follow(model, node, run) for node in nodes}
+def _follow_nodes(model: Model, run: Run, taken: Mapping[str, tuple[Course, bool]]) -> _Followed:
+    nodes = [model.scenario.node(name) for name in taken]
     ended = {name: course for name, (course, whole) in taken.items() if whole}
     aborters = [node for node in nodes if node.name in ended and ended[node.name].aborts]
     found = _Followed({}, set(model.given.done), model.futile(ended), aborters)
@@ -157,9 +159,21 @@ def _quirks_in(scenario: Scenario, run: Run) -> list[Quirk]:
     model = Model(scenario, run.start)
     if run.log_harmed or not model.given.well_formed:
         return _quirks_in_doubt(scenario, run)
-    found = _follow_nodes(model, run)
+    nodes = [*scenario.of_kind("JOB"), *scenario.of_kind("FINAL")]
+    ways = {node.name: _follow(model, node, run) for node in nodes}
+    differences = []
+    for taken in product(*ways.values()):
+        try:
+            return _quirks_along(model, run, dict(zip(ways, taken, strict=True)))
+        except _Differs as differs:
+            differences.append(differs)
+    raise differences[0]
+
+
+def _quirks_along(model: Model, run: Run, taken: Mapping[str, tuple[Course, bool]]) -> list[Quirk]:
+    found = _follow_nodes(model, run, taken)
     quirks = found.quirks + _status_quirks(model, run, found) + _rescue_quirks(model, run, found)
-    _require_rules(Ledger(scenario, run), quirks)
+    _require_rules(Ledger(model.scenario, run), quirks)
     return quirks
 
 
@@ -187,10 +201,25 @@ def _quirks_in_doubt(scenario: Scenario, run: Run) -> list[Quirk]:
     steps = tuple(replace(step, hidden_code=0) for step in run.steps)
     wait = cause_of_wait(scenario, run)
     excused = replace(run, steps=steps, requeued=None, status=1 if wait else run.status)
+    ledger = Ledger(scenario, run)
+    if (undone := undone_by_failure(ledger)) and ledger.written:
+        mended = rescue_bytes(replace(ledger.written, done=ledger.written.done | undone))
+        excused = replace(excused, rescues={**run.rescues, run.written[-1]: mended})
     _require_rules(Ledger(scenario, excused))
-    tries = (one for tries in Ledger(scenario, run).tries.values() for one in tries)
+    tries = (one for tries in ledger.tries.values() for one in tries)
     lost = any(one.result == 0 and any(step.hidden_code for step in one.steps) for one in tries)
-    return ([wait] if wait else []) + [Quirk.TRUSTS_LOST_EXIT_CODE] * lost + _requeue_quirks(run)
+    quirks = ([wait] if wait else []) + [Quirk.TRUSTS_LOST_EXIT_CODE] * lost
+    return quirks + _requeue_quirks(run) + [Quirk.FAILURE_UNDOES_DESCENDANTS] * bool(undone)
+
+
+def _culprit_first(case: Case, seen: History, quirks: Iterable[Quirk]) -> tuple[Quirk, ...]:
+    """The first quirk names the finding, so it should be one that can break the finding's rule."""
+    distinct = tuple(dict.fromkeys(quirks))
+    for rule in RULES if len(distinct) > 1 else ():
+        if violation := rule.check(case, seen):
+            harmless = {quirk: not excuses(quirk, rule.name, violation.tag) for quirk in distinct}
+            return tuple(sorted(distinct, key=harmless.__getitem__))
+    return distinct
 
 
 def explain(case: Case, seen: History | Crash, target: Target[History]) -> Explanation:
@@ -206,7 +235,7 @@ def explain(case: Case, seen: History | Crash, target: Target[History]) -> Expla
         except _Differs as differs:
             got = f"in run {number}, {differs.violation.got}"
             return Explanation(replace(differs.violation, got=got), (), declared)
-    return Explanation(None, tuple(dict.fromkeys(quirks)), declared)
+    return Explanation(None, _culprit_first(case, seen, quirks), declared)
 
 
 def compare(case: Case, first: History, second: History) -> Violation | None:

@@ -5,7 +5,7 @@ import re
 from tornlog.core.target import Crash
 from tornlog.dagman.rescue.history import Run
 from tornlog.dagman.rescue.ledger import Ledger
-from tornlog.dagman.rescue.model import Model
+from tornlog.dagman.rescue.model import REPEATED_POST, Model
 from tornlog.dagman.rescue.quirks import Quirk
 from tornlog.dagman.rescue.scenario import Scenario
 
@@ -46,6 +46,15 @@ def lost_count_in_mid_attempt(run: Run, name: str) -> bool:
     )
 
 
+def undone_by_failure(ledger: Ledger) -> frozenset[str]:
+    """The nodes below a failed one that were given as DONE, and have lost the mark."""
+    written = ledger.written
+    if not (written and written.well_formed and ledger.given.well_formed):
+        return frozenset()
+    failed = {name for name, tries in ledger.tries.items() if tries and tries[-1].result}
+    return (ledger.given.done - written.done) & ledger.scenario.descendants(failed - written.done)
+
+
 def service_miscounted(model: Model, run: Run) -> bool:
     has_service = bool(model.scenario.of_kind("SERVICE"))
     return has_service and run.status == 1 and bool(run.written) and "is fatal" in run.complaint
@@ -74,7 +83,7 @@ def cause_of_wait(scenario: Scenario, run: Run) -> Quirk | None:
     harm = run.start.kill.log_harm if run.start.kill and run.log_harmed else None
     if run.status is not None:
         return None
-    if scenario.always_run_post and "post script count > 1" in run.complaint:
+    if scenario.always_run_post and REPEATED_POST in run.complaint:
         return Quirk.SECOND_POST_STALLS
     if harm and harm.kind == "truncate" and "failure to read job log" in run.complaint:
         return Quirk.TORN_EVENT_HIDES_NEXT

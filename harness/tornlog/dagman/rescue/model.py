@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from tornlog.dagman.rescue.documents import Rescue, newest_rescue, rescue_bytes
 from tornlog.dagman.rescue.history import REMOVED, SKIPPED, Run, Start, Step
 from tornlog.dagman.rescue.quirks import Quirk
 from tornlog.dagman.rescue.scenario import Node, Scenario
+
+REPEATED_POST = "post script count > 1"
+"""How DAGMan complains of a POST script's event that it drops."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,18 @@ class Course:
 
     def after(self, steps: Sequence[Step], *quirks: Quirk) -> "Course":
         return replace(self, steps=(*steps, *self.steps), quirks=(*quirks, *self.quirks))
+
+
+class _Pass(NamedTuple):
+    """What one DAGMan process does, if it is left alone."""
+
+    steps: list[Step]
+    status: int | None
+    rescue: Rescue | None
+    complaint: str
+    last_kill_tick: int
+    """As on the real targets, there is no kill once DAGMan has begun to abort or exit. It gives up
+    a failed DAG before it starts the FINAL node."""
 
 
 @dataclass(frozen=True)
@@ -150,14 +166,14 @@ class Model:
         """Runs one node at a time. A damaged node log is taken to have lost everything."""
         if not self.given.well_formed:
             return Run(self.start, (), 1, self.start.rescues, complaint="a malformed rescue file")
-        steps, status, rescue = self._run_nodes([])
+        steps, status, rescue, complaint, last_kill_tick = self._run_nodes([])
         kill, killed_at = self.start.kill, None
-        if kill and kill.tick < 2 * len(steps):
+        if kill and kill.tick <= last_kill_tick:
             count = kill.tick // 2
             count += kill.tick % 2 == 1 and steps[count].stage in ("hold", "job")
             count += steps[count - 1].stage == "hold" and not steps[count - 1].code
             before, killed_at = steps[:count], 2 * count
-            after, status, rescue = self._run_nodes([] if kill.log_harm else before)
+            after, status, rescue, complaint, _ = self._run_nodes([] if kill.log_harm else before)
             steps = before + after
         timed = (replace(step, began=2 * n + 1, ended=2 * n + 2) for n, step in enumerate(steps))
         rescues = dict(self.start.rescues)
@@ -165,9 +181,11 @@ class Model:
             rescues[max(rescues, default=0) + 1] = rescue_bytes(rescue)
         submitted = tuple(step.node for step in steps if step.stage == "job")
         requeued = (status or 0) > 2
-        return Run(self.start, tuple(timed), status, rescues, killed_at, requeued, "", submitted)
+        return Run(
+            self.start, tuple(timed), status, rescues, killed_at, requeued, complaint, submitted
+        )
 
-    def _run_nodes(self, before: list[Step]) -> tuple[list[Step], int | None, Rescue | None]:
+    def _run_nodes(self, before: list[Step]) -> _Pass:
         done, aborter = set(self.given.done), None
         courses: dict[str, Course] = {}
         steps: list[Step] = []
@@ -183,4 +201,9 @@ class Model:
         stalls = any(Quirk.SECOND_POST_STALLS in course.quirks for course in courses.values())
         waits = stalls or self.final_submitted(before)
         rescue = self.rescue(courses, done - self.futile(courses))[0] if rescued or waits else None
-        return steps, None if waits else status, rescue
+        last_kill_tick = 2 * len(steps) - 1
+        if aborter or any(node.name not in done for node in self.scenario.of_kind("JOB")):
+            ahead_of_final = sum(self.scenario.node(step.node).kind != "FINAL" for step in steps)
+            last_kill_tick = min(last_kill_tick, 2 * ahead_of_final)
+        complaint = REPEATED_POST if stalls else ""
+        return _Pass(steps, None if waits else status, rescue, complaint, last_kill_tick)
