@@ -1,8 +1,9 @@
 """The fast path of `check`: a thousand everyday lines at a time, with no `Command` for each.
 
 One pattern vouches for lines in which the parser would find no flaw. A batch of them takes effect
-at once if none of its names is a duplicate, unknown or special. Otherwise nothing is changed, and
-its lines go to the parser after all. So every flaw is still found by the plain path.
+at once if none of its names is a duplicate, unknown or special, and no edge is a repeat that could
+crash DAGMan. Otherwise nothing is changed, and its lines go to the parser after all. So every flaw
+is still found by the plain path.
 """
 
 import re
@@ -118,6 +119,10 @@ class Batch:
                 scope.ordinary, (named, done, retried, tails, heads)
             )
         except KeyError:
+            return False
+        if all(len(names.split()) < 2 for _, names in families):
+            graph.only_children.put_off(parents, children, lines)
+        elif not graph.only_children.add_arcs(parents, children):
             return False
         graph.add_arcs(parents, children, file, lines)
         graph.retries.update(zip(repeated, map(int, counts), strict=True))

@@ -37,6 +37,9 @@ ENDED_SPLICE = Kind("valid", "refuses", "warning", "include-ends-splices")
 LIFTED_SPLICE = Kind("doubtful", "accepts", "warning", ENDED_SPLICE.quirk)
 STALE_ENDS = Kind("valid", "accepts", "note", "include-adds-edges")
 FORGOTTEN_DONE = Kind("valid", "accepts", "warning", "splice-forgets-done")
+REPEATED_EDGE = Kind("valid", "crashes", "warning", "repeated-edge-crashes")
+REPEATED_JOINED_EDGE = Kind("valid", "accepts", "note", REPEATED_EDGE.quirk)
+"""A join node averts the crash. DAGMan makes them by default, but not as our target."""
 
 QUIRKS = {
     NUL.quirk: "DAGMan drops a line from its first NUL on, joins the next line to what is left,"
@@ -51,11 +54,14 @@ QUIRKS = {
     " of an INCLUDE in it. The order of the run stays the same.",
     FORGOTTEN_DONE.quirk: "In a splice, DAGMan ignores the DONE that ends a node's line, and runs"
     " the node.",
+    REPEATED_EDGE.quirk: "DAGMan fails an assertion when a node has been given one child, and its"
+    " next PARENT line names that child among others.",
 }
 
 CRASH_TAGS = {
     UNKNOWN_NODE.quirk: "condor_dagman SIGSEGV",
     DONE_COMMAND.quirk: "condor_dagman assertion GetStatus() != STATUS_DONE",
+    REPEATED_EDGE.quirk: "condor_dagman assertion _numparents == (int)wedge->size()",
 }
 
 

@@ -11,6 +11,7 @@ from itertools import count, filterfalse, repeat
 from operator import lt
 
 from tornlog.dagman.dagfile.flaws import Flaw
+from tornlog.dagman.dagfile.only_children import OnlyChildren
 
 Place = tuple[str, int]
 """A file and a line."""
@@ -38,6 +39,7 @@ class Graph:
     """Whether CONNECT made some of the edges."""
     surplus: list[tuple[Collection[str], Collection[str]]] = field(default_factory=list)
     """The parents and children that DAGMan links, where they are more than the DAG says."""
+    only_children: OnlyChildren = field(default_factory=OnlyChildren)
     done: set[str] = field(default_factory=set)
     retries: dict[str, int] = field(default_factory=dict)
     rescued_done: set[str] = field(default_factory=set)

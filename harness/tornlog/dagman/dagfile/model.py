@@ -7,7 +7,7 @@ from tornlog.core.rules import Violation
 from tornlog.core.suite import Explanation
 from tornlog.core.target import Crash, Target, release_of
 from tornlog.core.text import shown
-from tornlog.dagman.dagfile.flaws import CRASH_TAGS, Flaw
+from tornlog.dagman.dagfile.flaws import CRASH_TAGS, REPEATED_JOINED_EDGE, Flaw
 from tornlog.dagman.dagfile.meaning import (
     DagRead,
     as_dagman_lists,
@@ -15,18 +15,25 @@ from tornlog.dagman.dagfile.meaning import (
     truth_of,
     without_services,
 )
+from tornlog.dagman.dagfile.reading import Reading
 from tornlog.dagman.dagfile.rules import MODELLED, reading_of
 
 
+def _fatal(reading: Reading) -> list[Flaw]:
+    """With join nodes off, as the real target has them."""
+    unjoined = [flaw for flaw in reading.flaws if flaw.kind == REPEATED_JOINED_EDGE]
+    return reading.fatal_flaws + unjoined
+
+
 def _ending(flaw: Flaw) -> DagRead | Crash:
-    if flaw.kind.dagman == "crashes":
+    if flaw.kind.dagman != "refuses":
         return Crash(CRASH_TAGS[flaw.kind.quirk])
     return DagRead(f"{flaw.file}, line {flaw.line}: {flaw.message}", release=MODELLED)
 
 
 def predict(case: Case) -> DagRead | Crash:
     reading = reading_of(case)
-    fatal = reading.fatal_flaws
+    fatal = _fatal(reading)
     if fatal:
         return _ending(fatal[0])
     truth = truth_of(reading.graph)
@@ -39,7 +46,7 @@ def predict(case: Case) -> DagRead | Crash:
 def explain(case: Case, seen: DagRead | Crash, target: Target[DagRead]) -> Explanation:
     """Of several fatal flaws, DAGMan may meet any first."""
     reading, declared = reading_of(case), release_of(target.version)[:2] == MODELLED
-    fatal = reading.fatal_flaws
+    fatal = _fatal(reading)
     met = [flaw for flaw in fatal if not _differs(_ending(flaw), seen)]
     taken = met if fatal else reading.flaws
     quirks = tuple(dict.fromkeys(flaw.kind.quirk for flaw in taken if flaw.kind.quirk))

@@ -214,9 +214,27 @@ class Scope:
                 above = self._stale_ends(words[:split], last=True).difference(parents)
                 below = self._stale_ends(after, last=False).difference(children)
                 if above or below:
-                    self.graph.surplus.append(([*parents, *above], [*children, *below]))
+                    parents, children = [*parents, *above], [*children, *below]
+                    self.graph.surplus.append((parents, children))
                     message = "DAGMan adds redundant edges to a splice that has an INCLUDE"
                     self.note(flaws.STALE_ENDS, file, command, "stale-ends", message)
+            # DAGMan has checked its counts of parents by the time it reads a rescue file.
+            if not self.in_rescue:
+                self._count_parents(file, command, sorted({*parents}), {*children})
+
+    def _count_parents(
+        self, file: str, command: Command, parents: list[str], children: set[str]
+    ) -> None:
+        if twice := self.graph.only_children.link(parents, children):
+            parent, child = map(shown, twice)
+            kind, when = flaws.REPEATED_EDGE, ""
+            if len(parents) > 1:
+                kind, when = flaws.REPEATED_JOINED_EDGE, " if DAGMAN_USE_JOIN_NODES is false"
+            message = (
+                f"`{child}` is already the only child of `{parent}`, and naming it again among"
+                f" others crashes DAGMan{when}; make that edge once"
+            )
+            self.note(kind, file, command, "repeated-edge", message)
 
     def _stale_ends(self, names: Sequence[str], last: bool) -> set[str]:
         splices = (self._splices[name] for name in {*names} if name in self._splices)
@@ -312,6 +330,7 @@ class Scope:
         self._mention(file, command, pinned + len(sink._first))
         for pin, nodes in outs.items():
             self.graph.link(nodes, ins[pin], (file, command.line))
+            self.graph.only_children.connect(nodes, ins[pin])
         self.graph.connected = True
         if self.graph.without_parent(sink._first):
             message = "a first node of the second splice has no PIN_IN"
