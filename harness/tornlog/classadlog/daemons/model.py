@@ -124,7 +124,9 @@ def departure(
         return Violation("no crash", outcome_of(seen), "outcome")
     if (differs := _first_departure(expected, seen)) or not seen.again:
         return differs
-    second = forecast(expected.daemon, compacted(expected.stored, release, quirks), mode, release)
+    gone = expected.unsure & seen.service.removed if seen.service else set()
+    stored = {key: ad for key, ad in expected.stored.items() if key not in gone}
+    second = forecast(expected.daemon, compacted(stored, release, quirks), mode, release)
     quirks += second.quirks
     second.unsure |= expected.unsure
     differs = _first_departure(second, seen.again, located=False)
