@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -70,6 +71,11 @@ def first_failure(trial, cases, seed=1):
 
 def tornlog_command(*arguments):
     return [sys.executable, "-m", "tornlog", *map(str, arguments)]
+
+
+def as_in_a_terminal():
+    """For `preexec_fn`. A shell's background jobs, as CI's may be, start with Ctrl-C ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def cli(*arguments, **options):

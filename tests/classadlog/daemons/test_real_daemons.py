@@ -13,7 +13,7 @@ import pytest
 
 from tests.classadlog.cases import REAL_LOGS, case_of
 from tests.classadlog.daemons.queues import ACCOUNTS, QUEUE, changed
-from tests.support import first_failure, need, tornlog_command, trial_of
+from tests.support import as_in_a_terminal, first_failure, need, tornlog_command, trial_of
 from tornlog.classadlog.daemons import kinds
 from tornlog.classadlog.daemons.keys import job_id
 from tornlog.classadlog.daemons.model import forecast
@@ -174,11 +174,14 @@ def test_nothing_is_left_after_a_run_is_stopped(tmp_path, how):
     (temporary := tmp_path / "tmp").mkdir()
     mark, env = bytes(temporary), os.environ | {"TMPDIR": str(temporary)}
     command = tornlog_command("run", "classad-log", "--target", "schedd", "--out", tmp_path / "out")
-    with subprocess.Popen([*command, "--cases", "9999", "--jobs", "2"], env=env) as run:
+    long = [*command, "--cases", "9999", "--seed", "1", "--jobs", "2"]
+    with subprocess.Popen(long, env=env, preexec_fn=as_in_a_terminal) as run:
         try:
+            wait_until((tmp_path / "out").exists)  # An earlier schedd only tells its version.
             wait_until(lambda: any(b"condor_schedd" in p for p in processes_marked(mark).values()))
         finally:
             run.send_signal(how)
+    assert run.returncode == (130 if how == signal.SIGINT else -how)
     wait_until(lambda: not processes_marked(mark))
     assert mark not in Path("/proc/self/mountinfo").read_bytes()
     if how == signal.SIGKILL:
@@ -186,3 +189,12 @@ def test_nothing_is_left_after_a_run_is_stopped(tmp_path, how):
             os.utime(folder, (0, 0))
         subprocess.run([*command, "--cases", "1", "--seed", "1"], env=env, check=True)
     assert os.listdir(temporary) == []
+
+
+def test_a_job_that_an_expression_removes_is_not_expected_after_a_restart(judges):
+    case = changed(b'Owner "', b'Owner NoSuchName + "', "corrupt-name", "strict", QUEUE)
+    with judges["schedd"].target.fresh(careful=True) as schedd:
+        seen = schedd.observe(case)
+        assert seen.service.removed
+        assert seen.again
+        assert SUITE.explain(case, seen, schedd).difference is None

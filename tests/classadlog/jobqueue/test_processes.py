@@ -80,10 +80,11 @@ def test_a_stopped_run_leaves_no_process_mount_or_folder(schedd, tmp_path, how):
     command, processes, handles = tornlog_command(*options, "--time", "1h"), {}, []
     with subprocess.Popen(command, env=env, start_new_session=True, **quiet) as run:
         try:
+            # A schedd that starts before the run has its folder only tells its version.
             while "condor_schedd" not in processes.values():
                 assert run.poll() is None
                 time.sleep(0.05)
-                processes = descendants(run.pid)
+                processes = descendants(run.pid) if (tmp_path / "run").exists() else {}
             for pid in processes:
                 with contextlib.suppress(ProcessLookupError):
                     handles.append(os.pidfd_open(pid))
