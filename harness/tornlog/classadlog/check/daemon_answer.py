@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from tornlog.classadlog.check.answer import answer_of
 from tornlog.classadlog.daemons.accountant_view import is_user
 from tornlog.classadlog.daemons.jobs import jobs_in
 from tornlog.classadlog.daemons.keys import job_id
@@ -32,16 +33,8 @@ def ask_daemon(target: Target[Load], case: Case) -> tuple[dict[str, Any] | None,
         agrees = not departure(expected, seen, case.mode, LATEST)
     else:
         agrees = _agrees(expected, load, served, removed)
-    answer: dict[str, Any] = {
-        "target": target.name,
-        "version": target.version,
-        "real": target.real,
-        "loads": load.loaded,
-        "crashes": load is not seen,
-        "ads": None if load.ads is None else len(load.ads),
-        "agrees": agrees,
-        "jobs" if is_schedd else "users": None if served is None else len(served),
-    }
+    answer = answer_of(target, seen, agrees)
+    answer["jobs" if is_schedd else "users"] = None if served is None else len(served)
     if is_schedd:
         answer["removed_jobs"] = [to_text(key) for key in sorted(removed, key=job_id)]
     verdict = "As predicted" if agrees else "Not as predicted"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tornlog.classadlog.agreement import outcome_of
+from tornlog.classadlog.check.answer import answer_of
 from tornlog.classadlog.check.audit import Audit
 from tornlog.classadlog.check.daemon_answer import ask_daemon
 from tornlog.classadlog.check.resume import recover_from
@@ -196,15 +197,7 @@ def _measure(target: Target[Load], case: Case, recovery: Recovery) -> tuple[dict
         agrees = load.loaded != recovery.fatal
     if agrees and load.ads is not None:
         agrees = not difference(state, load.ads)
-    answer = {
-        "target": target.name,
-        "version": target.version,
-        "real": target.real,
-        "loads": load.loaded,
-        "crashes": load is not seen,
-        "ads": None if load.ads is None else len(load.ads),
-        "agrees": agrees,
-    }
+    answer = answer_of(target, seen, agrees)
     # A reader's own words may quote the file, so only the kind of outcome is shown.
     outcome = outcome_of(seen).partition(" (")[0]
     ads = "" if load.ads is None else f", with {counted(len(load.ads), 'ad')}"
