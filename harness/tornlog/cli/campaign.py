@@ -34,11 +34,12 @@ if TYPE_CHECKING:
 
 
 def _announce(finding: "Finding") -> None:
+    from tornlog.reporting.wording import target_name
+
     if sys.stderr.isatty():
         sys.stderr.write("\r\x1b[K")  # The progress bar is drawn again on the next line.
     kind, row = "known" if finding.known else "new", finding.row
-    target = f"{row.target} {row.version}".strip()
-    say(f"{row.suite} on {target}: {kind} finding {finding.id}, in {finding.path}")
+    say(f"{row.suite} on {target_name(row)}: {kind} finding {finding.id}, in {finding.path}")
 
 
 def campaign(

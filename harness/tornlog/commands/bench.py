@@ -45,7 +45,7 @@ class _Entrant:
 
     @property
     def label(self) -> str:
-        return f"{self.target.name} {self.target.version}".strip()
+        return self.target.label
 
 
 def bench(

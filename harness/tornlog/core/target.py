@@ -74,6 +74,11 @@ class Target(ABC, Generic[Seen]):
     careful: bool = False
     """To confirm a finding: the real clock, no shortcuts, and `PATIENCE` times the limit."""
 
+    @property
+    def label(self) -> str:
+        """Like `htcondor 25.14.1`. A user's reader has no version."""
+        return f"{self.name} {self.version}".strip()
+
     def fresh(self, *, careful: bool = False) -> Self:
         """A copy that has started nothing."""
         return replace(self, careful=careful)

@@ -226,7 +226,7 @@ class Judge:
             violation: Violation | None = Violation(_ending(other), _ending(seen), "crash")
         else:
             violation = self.suite.compare(case, other, seen)
-        label = f"{self.peer.name} {self.peer.version}".strip()
+        label = self.peer.label
         return violation and replace(violation, expected=f"as on {label}: {violation.expected}")
 
 

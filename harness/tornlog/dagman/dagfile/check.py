@@ -156,7 +156,7 @@ def _ask_targets(
 ) -> Iterator[str]:
     """What each target makes of a copy. A refusal or a crash joins the problems."""
     for target in options.targets:
-        label = f"{target.name} {target.version}".strip()
+        label = target.label
         try:
             with target:
                 seen = target.observe(Case(SUITE_NAME, sources.safe_copy(dag, rescue), {}))

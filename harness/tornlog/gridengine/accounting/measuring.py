@@ -66,6 +66,5 @@ def measure(
     ]
     if reading.refusal is not None:
         parts = ["a refusal" if reading is seen else "a crash"]
-    name = f"{target.name} {target.version}".strip()
     verdict = f"That {'agrees with' if agrees else 'differs from'} {norm}."
-    return answer, f"Measured on {name}: {', '.join(filter(None, parts))}. {verdict}"
+    return answer, f"Measured on {target.label}: {', '.join(filter(None, parts))}. {verdict}"
