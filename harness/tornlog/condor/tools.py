@@ -68,6 +68,3 @@ class DagTools:
             *("-Lockfile", f"{dag}.lock", "-AutoRescue", "1", "-DoRescueFrom", "0", "-Dag", dag),
             *("-CsdVersion", self.installation.version_line, *arguments),
         ]
-
-    def run_dagman(self, dag: str, *arguments: str, seconds: float, cwd: Path = WORK) -> Finished:
-        return self.sandbox().run(self.dagman_command(dag, arguments), seconds, cwd)
