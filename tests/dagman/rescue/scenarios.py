@@ -13,6 +13,11 @@ RETRIED = Node("A", pre=True, retries=1, attempts=(BAD_PRE,))
 FAILING_CHILD = Node("B", parents=("A",), seconds=3, attempts=(FAILS,))
 FORGOTTEN = Scenario((RETRIED, FAILING_CHILD), reset_retries=False, kills=(Kill(7),))
 """Killed while B runs, after A has used a retry on its PRE script."""
+SECOND_POST = Scenario(
+    (Node("A", pre=True, post=True, retries=1, seconds=1, attempts=(FAILS, Attempt(pre=1))),),
+    always_run_post=True,
+)
+"""Ticks 5 and 6 are the first POST's, and 7 and 8 the second PRE's."""
 
 
 def chain(*attempts, also=(), settings=None, **b):

@@ -4,10 +4,19 @@ from dataclasses import replace
 
 import pytest
 
-from tests.dagman.rescue.scenarios import BAD_PRE, FAILS, FINAL, FORGOTTEN, RETRIED, case_of, chain
+from tests.dagman.rescue.scenarios import (
+    BAD_PRE,
+    FAILS,
+    FINAL,
+    FORGOTTEN,
+    RETRIED,
+    SECOND_POST,
+    case_of,
+    chain,
+)
 from tests.support import need
 from tornlog.dagman.rescue.documents import newest_rescue, rescue_bytes
-from tornlog.dagman.rescue.scenario import Harm, Kill, Node, Scenario
+from tornlog.dagman.rescue.scenario import Attempt, Harm, Kill, Node, Scenario
 from tornlog.dagman.rescue.suite import SUITE
 from tornlog.engine.judge import Judge
 
@@ -52,6 +61,8 @@ STORIES = {
         ),
         "second-post-stalls",
     ),
+    "a kill in the first POST": (replace(SECOND_POST, kills=(Kill(5),)), "second-post-stalls"),
+    "a kill before the second POST": (replace(SECOND_POST, kills=(Kill(7),)), None),
     "a failure above a DONE node after a lost log": (UNDONE, "failure-undoes-descendants"),
 }
 
@@ -83,3 +94,24 @@ def test_a_retry_comes_back_only_by_a_kill_and_only_as_many_as_were_forgotten():
 def test_a_failure_excuses_the_lost_marks_of_its_descendants_alone():
     assert explained(UNDONE, 1).quirks == ("failure-undoes-descendants",)
     assert explained(UNDONE, 1, done=frozenset("C")).difference.tag == "missing"
+
+
+@pytest.mark.parametrize(("tick", "quirk"), [(5, "second-post-stalls"), (7, None)])
+def test_real_dagman_forgets_the_last_job_only_if_it_recovers_that_attempts_end(tick, quirk):
+    need("rescue", "pool")
+    with need("rescue", "dagman@25.7.2") as dagman:
+        judgement = Judge(SUITE, dagman)(case_of(replace(SECOND_POST, kills=(Kill(tick),))))
+    assert judgement.verdict == ("fail" if quirk else "pass"), judgement
+    assert (judgement.failure and judgement.failure.quirk) == quirk, judgement.failure
+
+
+def test_a_skipped_noop_leaves_no_rescue_file_only_if_its_post_ended_before_a_kill():
+    noop = Node("A", noop=True, pre=True, post=True, attempts=(Attempt(pre=1),))
+    case, model = case_of(Scenario((noop,), always_run_post=True)), need("rescue", "model")
+    unrescued = replace(model.observe(case)[0], rescues={})
+
+    def explanation(killed_at):
+        return SUITE.explain(case, (replace(unrescued, killed_at=killed_at),), model)
+
+    assert explanation(4).quirks == ("skipped-noop-ends-dag",)
+    assert explanation(2).difference.tag == explanation(None).difference.tag == "status"

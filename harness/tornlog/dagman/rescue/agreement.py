@@ -14,6 +14,7 @@ from tornlog.dagman.rescue.causes import (
     cause_of_wait,
     excuses,
     lost_count_in_mid_attempt,
+    recovery_meets_skipped_noop,
     service_miscounted,
     undone_by_failure,
     waits_after_final,
@@ -118,14 +119,16 @@ def _follow_nodes(model: Model, run: Run, taken: Mapping[str, tuple[Course, bool
 
 
 def _status_quirks(model: Model, run: Run, found: _Followed) -> list[Quirk]:
-    courses, aborters = found.courses, found.aborters
+    scenario, courses, aborters = model.scenario, found.courses, found.aborters
     endings = {model.ending(courses, found.done, aborter) for aborter in aborters}
     endings = endings or {model.ending(courses, found.done, None)}
     status, rescued = min(endings)
-    if aborters and model.scenario.of_kind("FINAL"):
+    if aborters and scenario.of_kind("FINAL"):
         # Work that the abort left behind can end the DAG a second time, over the FINAL node.
         statuses = (1, 2, *(courses[node.name].abort_status(node) for node in aborters))
         endings |= {(status, True) for status in statuses}
+    if Quirk.SKIPPED_NOOP_ENDS_DAG in found.quirks and recovery_meets_skipped_noop(scenario, run):
+        endings.add((1, False))
     if Quirk.SECOND_POST_STALLS in found.quirks and run.status is None:
         return []
     if waits_after_final(model, run):
@@ -135,7 +138,7 @@ def _status_quirks(model: Model, run: Run, found: _Followed) -> list[Quirk]:
     if service_miscounted(model, run):
         return [Quirk.SERVICE_MISCOUNT_FAILS_DAG]
     expected = f"status {status} and {'a' if rescued else 'no'} rescue file"
-    raise _Differs(expected, _summary(run.status, Ledger(model.scenario, run).written), "status")
+    raise _Differs(expected, _summary(run.status, Ledger(scenario, run).written), "status")
 
 
 def _rescue_quirks(model: Model, run: Run, found: _Followed) -> list[Quirk]:

@@ -3,7 +3,7 @@
 import re
 
 from tornlog.core.target import Crash
-from tornlog.dagman.rescue.history import Run
+from tornlog.dagman.rescue.history import SKIPPED, Run
 from tornlog.dagman.rescue.ledger import Ledger
 from tornlog.dagman.rescue.model import REPEATED_POST, Model
 from tornlog.dagman.rescue.quirks import Quirk
@@ -58,6 +58,13 @@ def undone_by_failure(ledger: Ledger) -> frozenset[str]:
 def service_miscounted(model: Model, run: Run) -> bool:
     has_service = bool(model.scenario.of_kind("SERVICE"))
     return has_service and run.status == 1 and bool(run.written) and "is fatal" in run.complaint
+
+
+def recovery_meets_skipped_noop(scenario: Scenario, run: Run) -> bool:
+    """Whether DAGMan was killed between logging such a node's POST script and reading that."""
+    noops = {node.name for node in scenario.nodes if node.noop}
+    ended = (step for step in run.steps if step.ended <= (run.killed_at or 0))
+    return any(step.node in noops and step.returned == SKIPPED for step in ended)
 
 
 def waits_after_final(model: Model, run: Run) -> bool:

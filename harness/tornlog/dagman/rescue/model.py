@@ -57,47 +57,47 @@ class Model:
     def retries_of(self, node: Node) -> int:
         return self.given.retries.get(node.name, node.retries)
 
-    def course(self, node: Node, retry: int = 0) -> Course:
-        """From the start of an attempt."""
+    def course(self, node: Node, retry: int = 0, has_id: bool = False) -> Course:
+        """From the start of an attempt. A node keeps the id of its last job into its next
+        attempt, unless DAGMan learns of that attempt from the node log, in recovery."""
         attempt, steps = node.attempt(self.start.used.get(node.name, 0) + retry), []
         if node.pre:
             steps.append(Step(node.name, "pre", retry, attempt.pre))
             if attempt.pre:
-                return self._after_failed_pre(node, retry, attempt.pre).after(steps)
+                return self._after_failed_pre(node, retry, attempt.pre, has_id).after(steps)
         code, hidden = (0, attempt.job) if attempt.code_lost else (attempt.job, 0)
         if attempt.hold:
             code = REMOVED if attempt.hold == "removed" else 0
             steps.append(Step(node.name, "hold", retry, code))
         if not node.noop and code != REMOVED:
             steps.append(Step(node.name, "job", retry, code, hidden_code=hidden))
-        return self._after_job(node, retry, code, hidden).after(steps)
+        return self._after_job(node, retry, code, hidden, True).after(steps)
 
-    def _after_failed_pre(self, node: Node, retry: int, code: int) -> Course:
+    def _after_failed_pre(self, node: Node, retry: int, code: int, has_id: bool) -> Course:
         if code == node.pre_skip:
             return Course(retry=retry)
         if node.post and self.scenario.always_run_post and code != node.abort_on:
-            course = self._after_job(node, retry, SKIPPED, 0)
-            used = self.start.used.get(node.name, 0)
-            if any(not node.attempt(used + earlier).pre for earlier in range(retry)):
+            course = self._after_job(node, retry, SKIPPED, 0, has_id)
+            if has_id:
                 return Course(course.steps[:1], 1, retry, False, (Quirk.SECOND_POST_STALLS,))
             if node.noop:
                 return Course(course.steps[:1], 1, retry, True, (Quirk.SKIPPED_NOOP_ENDS_DAG,))
             return course
-        return self._decide(node, retry, code)
+        return self._decide(node, retry, code, has_id)
 
-    def _after_job(self, node: Node, retry: int, code: int, hidden: int) -> Course:
+    def _after_job(self, node: Node, retry: int, code: int, hidden: int, has_id: bool) -> Course:
         steps = []
         if node.post:
             post = node.attempt(self.start.used.get(node.name, 0) + retry).post
             post = (1 if code else hidden) if node.wrapped else post
             steps, code = [Step(node.name, "post", retry, post, returned=code)], post
         quirks = [Quirk.TRUSTS_LOST_EXIT_CODE] if hidden and not code else []
-        return self._decide(node, retry, code).after(steps, *quirks)
+        return self._decide(node, retry, code, has_id).after(steps, *quirks)
 
-    def _decide(self, node: Node, retry: int, code: int) -> Course:
+    def _decide(self, node: Node, retry: int, code: int, has_id: bool) -> Course:
         aborts = code == node.abort_on
         if code and not aborts and code != node.unless_exit and retry < self.retries_of(node):
-            return self.course(node, retry + 1)
+            return self.course(node, retry + 1, has_id)
         return Course((), code, retry, aborts)
 
     def resumptions(self, node: Node, before: Sequence[Step]) -> Iterator[Course]:
@@ -114,10 +114,10 @@ class Model:
         ways = []
         if final.stage == "post":
             lost = [Quirk.TRUSTS_LOST_EXIT_CODE] if hidden and not final.code else []
-            ways.append(self._decide(node, retry, final.code or 0).after((), *lost))
+            ways.append(self._decide(node, retry, final.code or 0, False).after((), *lost))
         if any(step.stage in ("hold", "job") for step in last) or (node.noop and not last[0].code):
             code = final.returned if final.stage == "post" else final.code
-            ways.append(self._after_job(node, retry, code or 0, hidden))
+            ways.append(self._after_job(node, retry, code or 0, hidden, True))
         elif final.code == node.pre_skip:
             ways.append(Course(retry=retry))
         if not any(step.stage in ("hold", "job") for step in last):
