@@ -11,6 +11,7 @@ from tornlog.core.target import Crash
 
 STAMP = re.compile(rb"\d\d/\d\d/\d\d \d\d:\d\d:\d\d ")
 VALID = b"101 a * *\n103 a X 1\n"
+OVERFLOWS = b"101 a * *\n103 a X " + b"1+" * 100_000 + b"1\n"
 
 
 @pytest.fixture
@@ -45,9 +46,37 @@ def test_a_load_sees_nothing_of_the_one_before(loaders):
 
 def test_a_crash_costs_one_case(loaders):
     for loader in loaders:
-        crash = loader.load(b"101 a * *\n103 a X " + b"1+" * 100_000 + b"1\n", "strict", 60)
+        crash = loader.load(OVERFLOWS, "strict", 60)
         assert crash == Crash("SIGSEGV")
         assert b"103 a X 1\n" in loader.load(VALID, "strict", 60)[0].rewritten
+
+
+def test_logs_that_are_loaded_together_give_what_each_does_alone(loaders):
+    quick, _ = loaders
+    logs = [path.read_bytes() for path in sorted(SAMPLES.glob("damaged/*.log"))]
+    requests = [(log, mode) for log in dict.fromkeys(logs) for mode in ("strict", "lax")]
+
+    def loads():
+        pairs = (quick.load(*request, 60) for request in requests)
+        return [(one._replace(messages=STAMP.sub(b"", one.messages)), two) for one, two in pairs]
+
+    def unstamped(pairs):
+        return [(one, two and two.rewritten) for one, two in pairs]
+
+    alone = loads()
+    quick.preload(requests, 60)
+    quick.close()
+    assert unstamped(loads()) == unstamped(alone)
+    assert not quick._worker.alive
+
+
+@pytest.mark.parametrize("seconds", [60, 0])
+def test_a_crash_or_a_time_out_among_many_logs_is_put_down_to_no_other(loaders, seconds):
+    quick, _ = loaders
+    quick.preload([(VALID, "strict"), (OVERFLOWS, "strict"), (VALID, "lax")], seconds)
+    assert quick.load(VALID, "strict", 60)[0].status == 0
+    assert quick.load(OVERFLOWS, "strict", 60) == Crash("SIGSEGV")
+    assert quick.load(VALID, "lax", 60)[0].status == 0
 
 
 def test_a_library_with_an_unknown_abi_is_unavailable(tmp_path):

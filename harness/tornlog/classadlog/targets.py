@@ -1,6 +1,7 @@
 """The targets that read a log: the real loader, the daemons, the model, and users' readers."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,16 +32,28 @@ _PROBE = b"101 a * *\n105 \n103 a X 1\n106 \n"
 @dataclass(kw_only=True)
 class HTCondor(Target[Load]):
     library: wheels.Library
+    cases_ahead: int = 64
     _loader: RealLoader | None = field(init=False, default=None)
 
     def __exit__(self, *exception: object) -> None:
         if self._loader:
             self._loader.close()
 
-    def observe(self, case: Case) -> Load | Crash:
+    def _opened(self) -> RealLoader:
         self._loader = self._loader or RealLoader(self.library, plain=self.careful)
-        seconds = self.limit_seconds(LIMIT_SECONDS + case.size_bytes / SLOWEST_BYTES_A_SECOND)
-        loads = self._loader.load(case.data, case.mode, seconds)
+        return self._loader
+
+    def _seconds_for(self, size_bytes: int) -> float:
+        return self.limit_seconds(LIMIT_SECONDS + size_bytes / SLOWEST_BYTES_A_SECOND)
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Together they get the time of the smallest, so that none gets longer than it would."""
+        if requests := [(case.data, case.mode) for case in cases]:
+            self._opened().preload(requests, self._seconds_for(0))
+
+    def observe(self, case: Case) -> Load | Crash:
+        log = case.data
+        loads = self._opened().load(log, case.mode, self._seconds_for(len(log)))
         if isinstance(loads, Crash):
             return loads
         again = loads[1] and _interpreted(loads[1], None)
@@ -51,6 +64,8 @@ class HTCondor(Target[Load]):
 
 
 def _interpreted(raw: RawLoad, again: Load | None) -> Load | Crash:
+    if not (raw.status or raw.messages):
+        return Load(True, ads_in_rewrite(raw.rewritten), (), None, raw.forces_rotation, again)
     messages = unstamped(raw.messages)
     texts = (shown(text) for text in _WARNING.findall(messages))
     warnings = tuple(dict.fromkeys(next((w for w in WARNINGS if w in t), t) for t in texts))

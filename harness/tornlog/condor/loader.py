@@ -1,10 +1,12 @@
 """HTCondor's real log recovery, in a worker process that we can lose."""
 
+import contextlib
 import marshal
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tornlog.condor.wheels import Library
 from tornlog.core.errors import Unavailable, Undecided
@@ -15,6 +17,9 @@ from tornlog.sandbox.usage import Command
 WORKER = Path(__file__).with_name("loader_worker.py")
 LOADS_A_WORKER = 5000
 EXCEPT_STATUS = 4
+
+Request = tuple[bytes, str]
+"""A log and its mode."""
 
 
 class RawLoad(NamedTuple):
@@ -43,29 +48,40 @@ class RealLoader:
         self._way = "fork" if plain else "jump"
         self._worker: Worker | None = None
         self._loads = 0
+        self._preloaded: dict[Request, Any] = {}
+
+    def preload(self, requests: Sequence[Request], seconds: float) -> None:
+        """To wake the worker costs as much as a small load, so it is given many logs at once.
+        If one of them ends it or takes too long, `load` finds out which."""
+        self._preloaded = {}
+        with contextlib.suppress(WorkerEnded, Undecided):
+            self._preloaded = dict(zip(requests, self._ask(requests, seconds), strict=True))
 
     def load(self, log: bytes, mode: str, seconds: float) -> tuple[RawLoad, RawLoad | None] | Crash:
         """The load of a log, and the load of what HTCondor then rewrites."""
-        if not (self._worker and self._worker.alive and self._loads < LOADS_A_WORKER):
-            self._start()
-        assert self._worker is not None
-        self._loads += 1
         try:
-            reply = self._worker.ask(mode[:1].encode() + log, seconds, (1 << 20) + 20 * len(log))
+            answer = self._preloaded.pop((log, mode), None) or self._ask([(log, mode)], seconds)[0]
         except WorkerEnded as ended:
             if crash := ended.finished.crash:
                 return crash
             raise Undecided(f"the loader's worker ended with {ended.finished.status}") from ended
-        answer = marshal.loads(reply)
-        if isinstance(answer, str):
-            raise Unavailable(f"htcondor {self._library.version} has an unknown ABI: {answer}")
-        first, second = RawLoad(*answer[0]), answer[1] and RawLoad(*answer[1])
-        for raw in filter(None, (first, second)):
-            if crash := Finished(raw.status, b"", b"").crash:
+        first, second = RawLoad._make(answer[0]), answer[1] and RawLoad._make(answer[1])
+        if (status := (second or first).status) not in (0, EXCEPT_STATUS):
+            if crash := Finished(status, b"", b"").crash:
                 return crash
-            if raw.status not in (0, EXCEPT_STATUS):
-                raise Undecided("the loader could not open or write its copy of the log")
+            raise Undecided("the loader could not open or write its copy of the log")
         return first, second
+
+    def _ask(self, requests: Sequence[Request], seconds: float) -> Sequence[Any]:
+        if not (self._worker and self._worker.alive and self._loads < LOADS_A_WORKER):
+            self._start()
+        assert self._worker is not None
+        self._loads += len(requests)
+        request = marshal.dumps([(log, mode == "lax") for log, mode in requests])
+        answers = marshal.loads(self._worker.ask(request, seconds, (1 << 20) + 20 * len(request)))
+        if isinstance(answers, str):
+            raise Unavailable(f"htcondor {self._library.version} has an unknown ABI: {answers}")
+        return cast("list[Any]", answers)
 
     def _start(self) -> None:
         self.close()

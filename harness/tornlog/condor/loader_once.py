@@ -21,7 +21,7 @@ def _print_count(*arguments: Any) -> bool:
 def main(library: str, log: str) -> None:
     worker = runpy.run_path(os.path.join(os.path.dirname(__file__), "loader_worker.py"))
     loader = worker["Loader"](library, False)
-    loader.path, loader.write = ctypes.create_string_buffer(os.fsencode(log)), _print_count
+    loader.arguments[0], loader.write = os.fsencode(log), _print_count
     sys.exit(loader.run(b"", False)[0])
 
 

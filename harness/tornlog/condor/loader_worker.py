@@ -75,7 +75,7 @@ class Loader:
             f"_ZN{string.strip('N').replace('EEE', 'EE')}C1Ev", None, 1
         )
         self.set_parameter = self._function("_Z12param_insertPKcS0_", None, 2)
-        self.table_methods = self._address(f"_ZTV15ClassAdLogTable{of_ads}") + 16
+        table_methods = self._address(f"_ZTV15ClassAdLogTable{of_ads}") + 16
         self.hash_function = self._address(f"_Z12hashFunctionRK{string}")
         self.ad_maker = self._address("DefaultMakeClassAdLogTableEntry")
         self.set_parameter(b"ENABLE_CLASSAD_CACHING", b"true")
@@ -87,7 +87,14 @@ class Loader:
         self.state_stream = c_void_p(libc.fdopen(self.state, b"w"))
         self.rotate = c_bool.from_buffer(mmap.mmap(-1, 1))  # A forked child shares it.
         self.lax: bool | None = None
-        self.path = ctypes.create_string_buffer(b"/proc/self/fd/%d" % self.log)
+        self.collection, self.table = (c_void_p * 128)(), (c_void_p * 8)(table_methods)
+        self.message = (c_void_p * 4)()
+        self.scalars = (c_long * 3)()
+        """Where a load puts the log's sequence number, its birth, and whether it is clean."""
+        outputs = [addressof(self.scalars) + 8 * number for number in range(3)]
+        outputs += [addressof(self.rotate), addressof(self.message)]
+        self.arguments: list[Any] = [c_char_p(b"/proc/self/fd/%d" % self.log)]
+        self.arguments += map(c_void_p, [addressof(self.table), self.ad_maker, *outputs])
         self.stack: _SideStack | None = None
         if jumps and platform.machine() == "x86_64" and hasattr(library, "_EXCEPT_Active"):
             with contextlib.suppress(PermissionError):  # A host may forbid new executable pages.
@@ -101,6 +108,10 @@ class Loader:
 
     def _address(self, symbol: str) -> int:
         return addressof(ctypes.c_char.in_dll(self.library, symbol))
+
+    def run_twice(self, log: bytes, lax: bool) -> tuple[Outcome, Outcome | None]:
+        first = self.run(log, lax)
+        return first, None if first[0] else self.run(first[3], lax)
 
     def run(self, log: bytes, lax: bool) -> Outcome:
         written = 0
@@ -124,22 +135,21 @@ class Loader:
             os._exit(status)
 
     def _recover(self) -> int:
-        collection, table, message = (c_void_p * 128)(), (c_void_p * 8)(), (c_void_p * 4)()
+        collection, table, message = self.collection, self.table, self.message
         self.make_collection(collection, None)
-        # The collection's hash table starts two words before its hash function.
-        hash_table = addressof(collection) + 8 * (collection[:].index(self.hash_function) - 2)
-        table[0], table[1] = self.table_methods, hash_table
-        self.make_string(addressof(table) + 16)
-        if self.message_kind != "8MyString":
-            self.make_string(message)
-        sequence, born, clean = c_ulong(), c_long(), c_bool()
-        arguments = [addressof(self.path), addressof(table), self.ad_maker]
-        results: list[Any] = [sequence, born, clean, self.rotate, message]
-        arguments += map(addressof, results)
-        if self.stack:
-            status = 0 if self.stack.returns(self.load, arguments) else EXCEPT_STATUS
+        if not table[1]:
+            # The collection's hash table starts two words before its hash function.
+            table[1] = addressof(collection) + 8 * (collection[:].index(self.hash_function) - 2)
+            self.make_string(addressof(table) + 16)
+        self.scalars[:] = [0] * 3
+        if self.message_kind == "8MyString":
+            message[:] = [0] * 4
         else:
-            status = 0 if self.load(*arguments) else 1
+            self.make_string(message)
+        if self.stack:
+            status = 0 if self.stack.returns(self.load, self.arguments) else EXCEPT_STATUS
+        else:
+            status = 0 if self.load(*self.arguments) else 1
         if status == 0:
             stream = self.state_stream
             status = 0 if self.write(stream, b"state", 1, 1, table, self.ad_maker, message) else 1
@@ -178,8 +188,8 @@ class _SideStack:
         _protect(page, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_EXEC)
         return page
 
-    def returns(self, function: Any, arguments: list[int]) -> bool:
-        libc.makecontext(self.call, function, len(arguments), *map(c_void_p, arguments))
+    def returns(self, function: Any, arguments: list[Any]) -> bool:
+        libc.makecontext(self.call, function, len(arguments), *arguments)
         before, self.hook.value = self.newest_file.value, self.jump
         libc.swapcontext(self.back, self.call)
         self.hook.value = None
@@ -200,21 +210,15 @@ def _protect(start: int, size: int, access: int) -> None:
 
 
 def serve(path: str, way: str, request_fd: str, answer_fd: str) -> None:
-    """A request is a byte for the mode, then the log. The answer has its load and reload."""
-    answer: object
+    """A request lists logs, each with whether it is lax. The answer lists loads and reloads."""
     try:
         loader, problem = Loader(path, way == "jump"), None
     except (OSError, AttributeError, ValueError) as error:
         problem = str(error)
     with open(int(request_fd), "rb") as requests, open(int(answer_fd), "wb") as answers:
         while header := requests.read(FRAME.size):
-            request = requests.read(FRAME.unpack(header)[0])
-            if problem:
-                answer = problem
-            else:
-                first = loader.run(request[1:], request[0] == ord("l"))
-                answer = (first, None if first[0] else loader.run(first[3], request[0] == ord("l")))
-            reply = marshal.dumps(answer)
+            logs = marshal.loads(requests.read(FRAME.unpack(header)[0]))
+            reply = marshal.dumps(problem or [loader.run_twice(log, lax) for log, lax in logs])
             answers.write(FRAME.pack(len(reply)) + reply)
             answers.flush()
 

@@ -71,6 +71,8 @@ class Target(ABC, Generic[Seen]):
     """About how long one case takes, for a target that needs seconds on the real clock."""
     shrink_steps: int = 1000
     """How many runs one finding's shrinking may take. Fewer for a slow target."""
+    cases_ahead: int = 1
+    """How many cases a search draws before it judges them, for a target that has `prepare`."""
     careful: bool = False
     """To confirm a finding: the real clock, no shortcuts, and `PATIENCE` times the limit."""
 
@@ -92,6 +94,9 @@ class Target(ABC, Generic[Seen]):
     @abstractmethod
     def observe(self, case: Case) -> Seen | Crash:
         """Run one case. Raises `TimedOut`, or `Undecided` if the case says nothing."""
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """These are likely to be observed next. It may save time, and must change no result."""
 
     def limit_seconds(self, usual_seconds: float) -> float:
         return usual_seconds * (PATIENCE if self.careful else 1)

@@ -166,6 +166,10 @@ class Judge:
                 return Judgement((PARSERS_SURVIVE,), Failure(PARSERS_SURVIVE, own_crash(error)))
             return Judgement(doubt=own_fault(error))
 
+    def prepare(self, cases: Sequence[Case]) -> None:
+        for target in filter(None, (self.target, self.peer)):
+            target.prepare(cases)
+
     def _judge(self, case: Case) -> Judgement:
         seen = _observe(self.target, case)
         applied, failure, figures = [NO_CRASH], None, None

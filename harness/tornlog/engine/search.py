@@ -27,6 +27,7 @@ from tornlog.sandbox.process import die_with_parent
 REPORT_SECONDS = 0.05
 GARBAGE_OBJECTS = 50_000
 """A case makes many objects and few cycles, so shards seldom look for those."""
+AHEAD_BYTES_MAX = 1 << 20
 STALL_SECONDS = 3.0
 STOP_SECONDS = 5.0
 SHRINK_STEPS_EXPECTED = 300
@@ -193,8 +194,8 @@ def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) ->
     batch, sent_at, witnessed = Harvest(), 0.0, dict[str, Order]()
     try:
         with trial.judging() as judge:
-            for index in indexes:
-                try_seeded(trial, judge, seed, index, batch, witnessed)
+            for index, case in _drawn_ahead(trial, judge, seed, indexes):
+                try_seeded(trial, judge, seed, index, batch, witnessed, case)
                 if batch.timeouts or time.monotonic() - sent_at > REPORT_SECONDS:
                     batch.omit_witnessed(witnessed)
                     pipe.send(batch)
@@ -208,6 +209,20 @@ def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) ->
         pipe.send(None)
 
 
+def _drawn_ahead(
+    trial: Trial, judge: Judge, seed: int, indexes: Iterator[int]
+) -> Iterator[tuple[int, Case | None]]:
+    """Each index, and its case if that is drawn. A fault in drawing recurs when it is tried."""
+    while group := list(itertools.islice(indexes, judge.target.cases_ahead)):
+        cases, size_bytes = list[Case](), 0
+        with contextlib.suppress(Exception):
+            while len(cases) < len(group) > 1 and size_bytes < AHEAD_BYTES_MAX:
+                cases.append(trial.case(seed, group[len(cases)]))
+                size_bytes += cases[-1].size_bytes
+            judge.prepare(cases)
+        yield from itertools.zip_longest(group, cases)
+
+
 def try_seeded(
     trial: Trial,
     judge: Judge,
@@ -215,10 +230,11 @@ def try_seeded(
     index: int,
     batch: Harvest,
     witnessed: Mapping[str, Order] | None = None,
+    case: Case | None = None,
 ) -> None:
     """A case is drawn again, with its trace, only if it may have to be shrunk."""
     try:
-        case = trial.case(seed, index)
+        case = case or trial.case(seed, index)
         judgement = judge(case)
     except Exception as error:
         batch.tally.count_unknown(str(own_fault(error)))
