@@ -1,7 +1,7 @@
 """The log's records: a writer, and a streaming reader that takes only the writer's exact form."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import BinaryIO, NamedTuple
 
@@ -22,9 +22,14 @@ class Record(NamedTuple):
 
     def line(self) -> bytes:
         """A 105, and a 106 with no comment, end in a space: HTCondor needs it."""
-        if self.key and self.name and self.value:
-            return b"%d %s %s %s\n" % self
+        if not (self.name or self.value):
+            return b"%d %s\n" % self[:2]
         return b"%d %s\n" % (self.opcode, b" ".join(filter(None, self[1:])))
+
+
+def joined(records: Iterable[Record]) -> bytes:
+    """The line of each."""
+    return b"".join([b"%d %s %s %s\n" % r if r[3] and r[2] and r[1] else r.line() for r in records])
 
 
 class Flaw(StrEnum):

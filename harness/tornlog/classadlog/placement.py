@@ -25,7 +25,7 @@ class Kind(NamedTuple):
     strike: Strike
     implies: str
     """For committed data."""
-    opcodes: Collection[bytes] = (b"101", b"102", b"103", b"104", b"105", b"106", b"107")
+    opcodes: Collection[bytes] = frozenset(b"101 102 103 104 105 106 107".split())
 
 
 def _torn_append(choices: Choices, sheet: Sheet, index: int) -> Hit:
@@ -63,32 +63,34 @@ KINDS = {
 _WEIGHTS = {name: kind.weight for name, kind in KINDS.items()}
 
 
-def _places(lines: list[bytes]) -> list[str]:
-    places, begun = [OUTSIDE] * len(lines), None
-    for index, line in enumerate(lines):
-        if line.startswith(b"105"):
+def _places(opcodes: list[bytes]) -> list[str]:
+    places, begun = [OUTSIDE] * len(opcodes), None
+    for index, opcode in enumerate(opcodes):
+        if opcode == b"105":
             begun = index
-        elif line.startswith(b"106") and begun is not None:
+        elif opcode == b"106" and begun is not None:
             places[begun : index + 1], begun = [CLOSED] * (index + 1 - begun), None
     if begun is not None:
-        places[begun:] = [OPEN] * (len(lines) - begun)
+        places[begun:] = [OPEN] * (len(opcodes) - begun)
     return places
 
 
 def _unit_of(sheet: Sheet, index: int) -> range:
     """The lines of the transaction that this line is in, or the line alone."""
     lines = sheet.lines
-    if _places(lines)[index] == OUTSIDE:
+    if _places([line[:3] for line in lines])[index] == OUTSIDE:
         return range(index, index + 1)
     start = next(at for at in range(index, -1, -1) if lines[at].startswith(b"105"))
     ends = (at + 1 for at in range(index, len(lines)) if lines[at].startswith(b"106"))
     return range(start, next(ends, len(lines)))
 
 
-def _candidates(choices: Choices, sheet: Sheet, places: list[str], name: str) -> list[int]:
+def _candidates(
+    choices: Choices, sheet: Sheet, opcodes: list[bytes], places: list[str], name: str
+) -> list[int]:
     """Narrow the lines by place, then by nearness to a commit, as far as the log allows."""
-    lines, opcodes = sheet.lines, KINDS[name].opcodes
-    indexes = [index for index in sheet.intact() if lines[index][:3] in opcodes]
+    fitting = KINDS[name].opcodes
+    indexes = [index for index in sheet.intact() if opcodes[index] in fitting]
     place = choices.weighted(_PLACES)
     indexes = [index for index in indexes if places[index] == place] or indexes
     spot = choices.weighted(
@@ -97,22 +99,23 @@ def _candidates(choices: Choices, sheet: Sheet, places: list[str], name: str) ->
     if spot == "late":
         return indexes[-2:]
     if spot == "before commit":
-        near = [i for i in indexes if i + 1 < len(lines) and lines[i + 1].startswith(b"106")]
+        near = [i for i in indexes if i + 1 < len(opcodes) and opcodes[i + 1] == b"106"]
         return near[-2:] or indexes
     if spot == "framing":
-        return [index for index in indexes if not lines[index].startswith(b"103")] or indexes
+        return [index for index in indexes if opcodes[index] != b"103"] or indexes
     if spot == "first":
-        return [i for i in indexes if i and lines[i - 1].startswith(b"105")] or indexes
+        return [i for i in indexes if i and opcodes[i - 1] == b"105"] or indexes
     return indexes
 
 
 def damage(choices: Choices, case: Case, recipe: Recipe) -> Case:
     ((file, clean),) = case.files.items()
     sheet = Sheet(file, clean, case.anchors)
-    places, aborted = _places(sheet.lines), set[int]()
+    opcodes = [line[:3] for line in sheet.lines]
+    places, aborted = _places(opcodes), set[int]()
     cut_index, cut_bytes = len(sheet.lines), 0
     for name, item in draw_faults(choices, _WEIGHTS, recipe):
-        if not (candidates := _candidates(item, sheet, places, name)):
+        if not (candidates := _candidates(item, sheet, opcodes, places, name)):
             continue
         index, kind = sheet.aim(item, candidates), KINDS[name]
         hit = kind.strike(item.part("strike"), sheet, index)

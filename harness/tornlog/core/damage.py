@@ -9,6 +9,7 @@ from tornlog.core.choices import Choices
 from tornlog.core.text import split_lines
 
 ANCHORS = 1 << 16
+SPREAD = 40503
 UNDAMAGED_SHARE = 0.12
 
 
@@ -18,7 +19,7 @@ def draw_anchor(choices: Choices) -> int:
 
 def spread_anchor(number: int) -> int:
     """An anchor for a line that has no choices of its own. Neighbours land far apart."""
-    return number * 40503 % ANCHORS
+    return number * SPREAD % ANCHORS
 
 
 def draw_faults(
@@ -71,7 +72,8 @@ class Sheet:
     def aim(self, choices: Choices, candidates: Sequence[int]) -> int:
         """The candidate whose anchor is nearest: deleting other lines does not change it."""
         goal = draw_anchor(choices)
-        return min(candidates, key=lambda index: (self._anchors[index] - goal) % ANCHORS)
+        distances = [(self._anchors[index] - goal) % ANCHORS for index in candidates]
+        return candidates[distances.index(min(distances))]
 
     def intact(self) -> list[int]:
         return [index for index in range(self.end) if self.pieces[index] is self.lines[index]]

@@ -1,5 +1,7 @@
 """Bytes as text: losslessly for JSON, and harmlessly for a terminal."""
 
+from io import BytesIO
+
 _ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
@@ -34,5 +36,4 @@ def counted(count: int, noun: str) -> str:
 
 def split_lines(data: bytes) -> list[bytes]:
     """Split after each newline and nowhere else: `bytes.splitlines` also splits at CR."""
-    *whole, rest = data.split(b"\n")
-    return [line + b"\n" for line in whole] + ([rest] if rest else [])
+    return BytesIO(data).readlines()

@@ -19,7 +19,8 @@ class UntracedChoices(RandomChoices):
         self._uniform = source.random
 
     def integer(self, low: int, high: int) -> int:
-        return low + self._draw(high - low + 1, None)
+        count = high - low + 1
+        return low + (int(self._uniform() * count) if count < 1 << 32 else self._draw(count, None))
 
     def pick(self, options: Sequence[T]) -> T:
         return options[int(self._uniform() * len(options))]

@@ -1,7 +1,7 @@
 """A log as it is being written, with the rare but legal turns that any daemon's log can take."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from zlib import crc32
 
 from tornlog.classadlog.expression.writer import quoted
@@ -14,12 +14,13 @@ from tornlog.classadlog.format import (
     SEQUENCE,
     SET,
     Record,
+    joined,
 )
 from tornlog.classadlog.generate.values import Values
 from tornlog.classadlog.table import TYPE_NAMES, Table
 from tornlog.core.case import Features
 from tornlog.core.choices import Choices
-from tornlog.core.damage import ANCHORS, draw_anchor, spread_anchor
+from tornlog.core.damage import ANCHORS, SPREAD, draw_anchor
 
 FEATURES = (
     "bare-records",
@@ -35,7 +36,8 @@ FEATURES = (
     "no-107",
 )
 START_TIME = 1_700_000_000
-_BEGIN = Record(BEGIN)
+_BEGIN, _COMMIT = Record(BEGIN), Record(COMMIT)
+_COMMENTED = [Record(COMMIT, text) for text in (b"#c", b"#QMGMT 105 by a", b"# two  words ")]
 CUSTOM_NAMES = b"A B Note Tag ProjectName WantGPU DESIRED_Sites Retry_2 _private".split()
 
 
@@ -47,10 +49,9 @@ class History:
     def __init__(self, features: Features) -> None:
         self.use = features.use
         self.values = Values(features)
-        self.table = Table()
-        """Everything written so far, applied at once."""
+        self._table, self._applied = Table(), 0
         self.records: list[Record] = []
-        self.anchors: list[int] = []
+        self._event_anchors: list[int] = []
         self.now = START_TIME
         self._anchor = 0
         self._sequence = 0
@@ -62,11 +63,22 @@ class History:
             Record(SEQUENCE, b"%d" % self._sequence, b"CreationTimestamp", b"%d" % START_TIME)
         )
 
+    @property
+    def table(self) -> Table:
+        """Everything written so far, with no wait for commits. Most events never look."""
+        for record in self.records[self._applied :]:
+            self._table.apply(record)
+        self._applied = len(self.records)
+        return self._table
+
     def write(self, record: Record) -> None:
-        self.table.apply(record)
         self.records.append(record)
-        mark = crc32(record.key + record.name, record.opcode)
-        self.anchors.append((spread_anchor(mark) + self._anchor) % ANCHORS)
+        self._event_anchors.append(self._anchor)
+
+    def anchors(self) -> list[int]:
+        """One for each record."""
+        pairs = zip(self.records, self._event_anchors, strict=True)
+        return [(crc32(r[1] + r[2], r[0]) * SPREAD + anchor) % ANCHORS for r, anchor in pairs]
 
     def begin_event(self, choices: Choices) -> None:
         self._anchor = draw_anchor(choices)
@@ -81,7 +93,8 @@ class History:
     def set(self, key: bytes, **values: bytes | int) -> None:
         for name, value in values.items():
             text = value if isinstance(value, bytes) else b"%d" % value
-            self.write(tuple.__new__(Record, (SET, key, name.encode(), text)))
+            self.records.append(tuple.__new__(Record, (SET, key, name.encode(), text)))
+            self._event_anchors.append(self._anchor)
 
     def set_some(self, choices: Choices, key: bytes, values: dict[str, bytes | int]) -> None:
         """A few of the attributes that a daemon writes here. Real logs have them all."""
@@ -93,14 +106,8 @@ class History:
         for name in names:
             self.write(Record(DELETE, key, name.encode()))
 
-    @contextlib.contextmanager
-    def transaction(self, choices: Choices) -> Iterator[None]:
-        self.write(_BEGIN)
-        yield
-        comment = b""
-        if self.use(choices, "commit-comment", 0.3):
-            comment = choices.part("comment").pick((b"#c", b"#QMGMT 105 by a", b"# two  words "))
-        self.write(Record(COMMIT, comment))
+    def transaction(self, choices: Choices) -> contextlib.AbstractContextManager[None]:
+        return _Transaction(self, choices)
 
     def maybe_bare(self, choices: Choices) -> contextlib.AbstractContextManager[None]:
         """For what daemons write outside any transaction."""
@@ -152,7 +159,7 @@ class History:
         """Start the file again from the state: no transactions, and ads in hash order."""
         made = {record.key: record for record in self.records if record.opcode == NEW_AD}
         ads, salt = self.table.state(), draw_anchor(choices)
-        self.table, self.records, self.anchors = Table(), [], []
+        self._restart(Table())
         self._write_header()
         for key in sorted(ads, key=lambda key: crc32(key) * salt % ANCHORS):
             self.write(made[key])
@@ -161,7 +168,27 @@ class History:
                 if name.lower() not in TYPE_NAMES:
                     self.write(Record(SET, key, name, value))
 
+    def end_at(self, index: int) -> None:
+        """Drop the records from here on. The table is of no use after this."""
+        del self.records[index:], self._event_anchors[index:]
+
     def take_lines(self) -> bytes:
         """The log so far, which is then forgotten."""
-        records, self.records, self.anchors = self.records, [], []
-        return b"".join(record.line() for record in records)
+        data = joined(self.records)
+        self._restart(self.table)
+        return data
+
+    def _restart(self, table: Table) -> None:
+        self._table, self._applied, self.records, self._event_anchors = table, 0, [], []
+
+
+class _Transaction:
+    def __init__(self, log: History, choices: Choices) -> None:
+        self._log, self._choices = log, choices
+
+    def __enter__(self) -> None:
+        self._log.write(_BEGIN)
+
+    def __exit__(self, *exception: object) -> None:
+        commented = self._log.use(self._choices, "commit-comment", 0.3)
+        self._log.write(self._choices.part("comment").pick(_COMMENTED) if commented else _COMMIT)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tornlog.classadlog.check.wording import cause_of
 from tornlog.classadlog.daemons.kinds import NEGOTIATOR, SCHEDD, SETTING_FEATURES
-from tornlog.classadlog.format import BEGIN, COMMIT, Flaw, Record, read_lines, record_of
+from tornlog.classadlog.format import BEGIN, COMMIT, Flaw, Record, joined, read_lines, record_of
 from tornlog.classadlog.generate import history, values
 from tornlog.classadlog.generate.accountant import Accountant
 from tornlog.classadlog.generate.history import History
@@ -64,8 +64,8 @@ def _log(choices: Choices, recipe: Recipe) -> Case:
         _leave_open(log, start)
     first = int(features.use(choices, "no-107", 0.1))
     records = log.records[first:]
-    data = b"".join(record.line() for record in records)
-    files, anchors = {daemon.file_name: data}, tuple(log.anchors[first:])
+    data = joined(records)
+    files, anchors = {daemon.file_name: data}, tuple(log.anchors()[first:])
     return Case(SUITE_NAME, files, truth_of(data, records), (), mode, features.used, anchors)
 
 
@@ -79,7 +79,7 @@ def _leave_open(log: History, start: int) -> None:
     """Take away the last commit since `start`, as a crash would."""
     commits = [at for at in range(start, len(log.records)) if log.records[at].opcode == COMMIT]
     if commits:
-        del log.records[commits[-1] :], log.anchors[commits[-1] :]
+        log.end_at(commits[-1])
     else:
         log.write(Record(BEGIN))
 

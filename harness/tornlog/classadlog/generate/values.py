@@ -47,6 +47,9 @@ _STRING_PIECES: dict[str, list[bytes]] = {
     "odd-spacing": [b"  ", b"\t", b" ", b"   \t "],
     "record-lookalike": b"106 |105 |103 1.0 A 1|#|//|/*|*/|(|]|;|=|%s|%n|$(X)|$$(Y)|{}".split(b"|"),
 }
+_STRING_KINDS = ("plain", *_STRING_PIECES)
+_LITERALS = {"small": 3, "string": 6, "keyword": 1, "real": 1.5, "large": 1}
+_PRIMARIES = {"literal": 5, "name": 5, "group": 1.5, "call": 1.5, "list": 1, "record": 1}
 
 
 @cache
@@ -76,7 +79,7 @@ class Values:
         """Only the string that ends a value can end in a backslash."""
         pieces = []
         for item in choices.many("pieces", 2, most=8):
-            kind = item.pick(("plain", *_STRING_PIECES))
+            kind = item.pick(_STRING_KINDS)
             if kind != "plain" and self._use(item, kind):
                 pieces.append(item.part("odd").pick(_STRING_PIECES[kind]))
             else:
@@ -90,7 +93,7 @@ class Values:
         return _long_value(length, choices.chance(0.2) and length < 20_000)
 
     def _literal(self, choices: Choices, *, last: bool = False) -> bytes:
-        kind = choices.weighted({"small": 3, "string": 6, "keyword": 1, "real": 1.5, "large": 1})
+        kind = choices.weighted(_LITERALS)
         if self._use(choices, "extreme-number", 0.04):
             return choices.part("extreme").pick(_EXTREME_NUMBERS)
         if self._use(choices, "time-literal", 0.02):
@@ -138,8 +141,7 @@ class Values:
         return signs + text
 
     def _primary(self, choices: Choices, depth: int) -> bytes:
-        kinds = {"literal": 5, "name": 5, "group": 1.5, "call": 1.5, "list": 1, "record": 1}
-        kind = choices.weighted(kinds)
+        kind = choices.weighted(_PRIMARIES)
         if kind == "literal" or depth >= DEPTH_MAX:
             return self._literal(choices.part("literal"))
         if kind == "name":
