@@ -3,21 +3,23 @@
 import random
 from collections import Counter
 from io import BytesIO
+from itertools import product
 
 import pytest
 
 from tests.classadlog.cases import REAL_LOGS, SAMPLES
 from tests.classadlog.differential import scrambled
-from tornlog.classadlog import everyday, model
+from tornlog.classadlog import everyday, model, table
 from tornlog.classadlog.check import audit, diagnosis, resume, stretches
 from tornlog.classadlog.check.snapshot import Snapshot
 from tornlog.classadlog.expression import meaning, ordinary
 from tornlog.classadlog.expression.grammar import LOOSE
 from tornlog.classadlog.expression.memo import is_plain
 from tornlog.classadlog.expression.parser import parse
+from tornlog.classadlog.expression.writer import walk
 from tornlog.classadlog.format import read_lines
 from tornlog.classadlog.generate.values import FEATURES, Values
-from tornlog.classadlog.loader import recover
+from tornlog.classadlog.loader import parsed_by, recover
 from tornlog.classadlog.releases import LATEST, release_for
 from tornlog.classadlog.suite import SUITE
 from tornlog.core.case import Features, Recipe
@@ -33,6 +35,7 @@ absTime relTime real ( ( ) ) ) [ ] { } , ; = . .. ? : ?: - - + ! ~ * / /* */ // 
 STRAY_LINES = [
     *(b"105 \n", b"106 \n", b"105\t\n", b"106\n", b"\n", b"107 1 CreationTimestamp 1\n"),
     *(b"101 x y\n", b"101x 9.9 Job Machine\n", b"102 0.0\n", b"101 0.0 Job Machine\n"),
+    *(b"104 0.0 MyType\n", b"104 0.0 TargetType\n", b'103 0.0 MyType "JOB"\n', b"103 0.0 A - 1\n"),
     *(b'103 0.0 mytype "a b"\n', b"103 0.0 A 1 +\n", b"103 0.0 A a ? b : 1K\n", b"103 0.0 A\n"),
     *(b"103 0.0 Ownr 0.30000000000000004\n", b"104 7.x La$t\n", b"102 8.8\n", b"104 0.0 A 1\n"),
     *(b"  105 \n", b"\t106 \n", b" 102  0.0\n", b"103\t0.0\tA\t1\n", b" 103 0.0 A (\n"),
@@ -74,7 +77,34 @@ def test_an_ordinary_value_is_one_that_the_parser_finds_harmless(monkeypatch):
     assert len(taken) > count // 2
     wrong = [text for text in taken if not is_harmless(text)]
     assert not wrong, wrong
-    assert all(model.rewritten(text, LATEST.grammar) == rewritten_plainly(text) for text in taken)
+    for text in taken:
+        assert model.rewritten(text, LATEST.grammar)[:2] == rewritten_plainly(text)[:2], text
+
+
+def test_a_settled_value_is_rewritten_as_itself():
+    answers = Counter()
+    for text in filter(ordinary.is_ordinary, [*some_values(600, 4), b"- 1", b"a - - .5"]):
+        first = model.rewritten(text, LATEST.grammar)
+        stays = rewritten_plainly(first.text)[:2] == (first.text, None)
+        assert not first.settled or (stays and is_harmless(first.text)), text
+        answers[first.settled, stays] += 1
+    assert answers[True, True] > 500
+    assert answers[False, False] >= 2
+
+
+def flat(parsed):
+    return parsed and (parsed[1:], [(node[:2], depth) for node, depth in walk(parsed.tree)])
+
+
+def test_the_rules_parse_serves_the_model_only_where_its_own_is_the_same():
+    deep = [b"(" * depth + b"1" + b")" * depth for depth in range(163, 170)]
+    deep += [b"!" * depth + b"a" for depth in range(495, 502)]
+    shared = Counter()
+    for text in (*some_values(600, 5), *deep):
+        parsed = parsed_by(text, LATEST.grammar)
+        assert flat(parsed) == flat(parse(text, LATEST.grammar)), text
+        shared[parsed is meaning.parsed_loosely(text)] += parsed is not None
+    assert min(shared[True], shared[False]) > 500
 
 
 def test_values_that_differ_only_in_spacing_mean_the_same():
@@ -125,9 +155,35 @@ def test_kept_records_give_the_lines_and_the_recovery_that_reading_does(monkeypa
     monkeypatch.setattr(everyday, "KEPT_BYTES_MAX", 50_000)
     samples = [(path.read_bytes(), random.Random(path.name)) for path in SAMPLES.glob("*/*.log")]
     for data, chance in [*samples, *some_logs(300, 3)]:
-        assert everyday.lines_of(data) == list(read_lines(BytesIO(data))), data
+        lines = list(read_lines(BytesIO(data)))
+        assert everyday.flawed_lines(data) == [line for line in lines if line.flaw], data
+        assert all(
+            record in (None, line.record)
+            for record, line in zip(everyday.scan(data).records, lines, strict=True)
+        )
         how = chance.random() < 0.5, chance.choice((LATEST, LATEST, release_for("24.0.24")))
         assert summary(everyday.recover_bytes(data, *how)) == summary(recover(BytesIO(data), *how))
+
+
+def test_a_second_load_is_left_out_only_where_it_would_change_nothing(monkeypatch):
+    left_out = Counter()
+    for data, chance in some_logs(400, 6):
+        mode = chance.choice(("strict", "lax"))
+        quick = model.predict(data, mode)
+        with monkeypatch.context() as patch:
+            patch.setattr(model, "_keeps_types", lambda _: False)
+            assert quick == model.predict(data, mode), data
+        if again := getattr(quick.seen, "again", None):
+            left_out[again.ads is quick.seen.ads] += 1
+    assert min(left_out[True], left_out[False]) > 20
+
+
+def test_an_ad_that_only_gained_its_types_is_compared_as_any_other():
+    ads = [{}, {b"A": b"1"}, {b"a": b"1"}, {b"A": b"2"}, {b"A": b"(1)"}, {b"A": table.UNJUDGED}]
+    ads += [ad | {name: b'"x"'} for ad in ads for name in (b"MyType", b"mytype", b"B")]
+    for one, other in product(ads, repeat=2):
+        quick = table.difference({b"k": one}, {b"k": other})
+        assert quick == table.difference({b"k": one}, {b"k": other}, table.TYPE_NAMES | {b"-"})
 
 
 def read_plainly(log, options):

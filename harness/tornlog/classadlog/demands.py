@@ -9,22 +9,31 @@ at the cut. The first of these that fits decides:
 4. REPORT: a refusal or a warning passes. A silent load must lose and alter nothing.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from io import BytesIO
+from itertools import islice
 
 from tornlog.classadlog.agreement import outcome_of
 from tornlog.classadlog.daemons.keys import meant_key
 from tornlog.classadlog.daemons.views import has_typed_keys, may_refuse, shortfall
-from tornlog.classadlog.everyday import lines_of
+from tornlog.classadlog.everyday import flawed_lines, scan
 from tornlog.classadlog.expression.meaning import soundness
-from tornlog.classadlog.format import BEGIN, COMMIT, SET, Flaw, Line, Record, tidied
+from tornlog.classadlog.format import (
+    BEGIN,
+    COMMIT,
+    SET,
+    Flaw,
+    Line,
+    Record,
+    read_lines,
+    record_of,
+    tidied,
+)
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.table import UNJUDGED, Ads, Table, ads_as_bytes
 from tornlog.core.case import Case
 from tornlog.core.rules import Violation
-from tornlog.core.text import split_lines, to_bytes
+from tornlog.core.text import to_bytes
 
 UNDETECTABLE = frozenset(("corrupt-key", "corrupt-name"))
 
@@ -36,41 +45,33 @@ class Clause(Enum):
     REPORT = auto()
 
 
-@dataclass(frozen=True)
 class Demand:
-    case: Case
-    data: bytes
-
-    @cached_property
-    def lines(self) -> Sequence[Line]:
-        """The whole lines. An unterminated last piece is ignored."""
-        return lines_of(self.data[: self.data.rfind(b"\n") + 1])
-
-    @cached_property
-    def first_bad(self) -> Line | None:
-        return next((line for line in self.lines if line.flaw), None)
-
-    @cached_property
-    def first_unforgiven(self) -> Line | None:
+    def __init__(self, case: Case, data: bytes) -> None:
+        self.case, self.data = case, data
+        self._texts, self._records, _ = scan(data)
+        self._flawed = [line for line in flawed_lines(data) if line.flaw != Flaw.UNTERMINATED]
+        """An unterminated last piece is ignored."""
+        self._whole_lines = data.count(b"\n")
+        self.first_bad = self._flawed[0] if self._flawed else None
+        self.first_unforgiven = self.first_bad
         """The first line that is bad in the case's mode."""
-        if self.case.mode != "lax":
-            return self.first_bad
-        return next((line for line in self.lines if line.flaw not in (None, Flaw.EXPRESSION)), None)
+        if self.first_bad and case.mode == "lax":
+            unforgiven = (line for line in self._flawed if line.flaw != Flaw.EXPRESSION)
+            self.first_unforgiven = next(unforgiven, None)
+        self.clause = self._clause()
 
-    @cached_property
-    def clause(self) -> Clause:
+    def _clause(self) -> Clause:
         if self._only_tail_is_hurt():
             return Clause.TAIL
         bad = self.first_unforgiven
-        if self.case.mode == "lax" and self.case.fault_names == {"bad-expression"} and not bad:
+        if self.case.mode == "lax" and not bad and self.case.fault_names == {"bad-expression"}:
             return Clause.FORGIVE
         if bad and bad.flaw in (Flaw.OPCODE, Flaw.EXPRESSION) and self._is_committed(bad):
             return Clause.REFUSE
         return Clause.REPORT
 
-    @cached_property
-    def ends_open(self) -> bool:
-        return _open_transaction_end(self.data) is not None
+    def line(self, number: int) -> Line:
+        return next(islice(read_lines(BytesIO(self.data)), number - 1, None))
 
     def _only_tail_is_hurt(self) -> bool:
         clean = to_bytes(self.case.truth["clean"])
@@ -79,29 +80,33 @@ class Demand:
         opened = _open_transaction_end(clean)
         if opened is None or self.data[:opened] != clean[:opened]:
             return False
-        changed = (line for line in self.lines if not clean.startswith(line.text, line.offset))
-        rest = self.data[first.offset :] if (first := next(changed, None)) else b""
-        return b"105" not in rest and b"106" not in rest
+        for text in BytesIO(self.data[opened : self.data.rfind(b"\n") + 1]):
+            if not clean.startswith(text, opened):
+                return b"105" not in self.data[opened:] and b"106" not in self.data[opened:]
+            opened += len(text)
+        return True
 
     def _is_committed(self, bad: Line) -> bool:
-        later = (line.record for line in self.lines[bad.number :] if not line.flaw)
+        """A 106 is good if it is the first after a line that is in a transaction."""
+        later = self._records[bad.number :]
         return not bad.in_transaction or any(r and r.opcode == COMMIT for r in later)
 
     def _state_before(self, bad: Line | None, seen: Load) -> Ads:
-        table = _ByJobId() if has_typed_keys(seen) else Table()
-        for line in self.lines[: bad.number - 1] if bad else self.lines:
-            assert line.record is not None
-            judged = line.record.opcode != SET or soundness(line.record.value) == "good"
-            table.read(line.record if judged else line.record._replace(value=UNJUDGED))
-        return table.state()
+        texts = self._texts[: bad.number - 1 if bad else self._whole_lines]
+        pairs = zip(self._records, texts, strict=False)
+        records = [record or _as_judged(text) for record, text in pairs]
+        if has_typed_keys(seen):
+            records = [record._replace(key=meant_key(record.key)) for record in records]
+        return Table(records).state()
 
     def violation(self, seen: Load) -> Violation | None:
         """It also passes if it would with blank lines removed and the spacing made regular."""
         violation = self._unmet(seen)
         if violation and self.first_bad:
-            whole = b"".join(map(_regular, self.lines))
-            torn = b"" if self.data.endswith(b"\n") else split_lines(self.data)[-1]
-            return Demand(self.case, whole + torn)._unmet(seen) and violation
+            texts = list(self._texts)
+            for line in self._flawed:
+                texts[line.number - 1] = _regular(line)
+            return Demand(self.case, b"".join(texts))._unmet(seen) and violation
         return violation
 
     def _unmet(self, seen: Load) -> Violation | None:
@@ -123,7 +128,7 @@ class Demand:
             return Violation(
                 f"a warning of line {self.first_bad.number}", outcome_of(seen), "silent"
             )
-        if seen.warnings and not self.case.faults and not self.ends_open:
+        if seen.warnings and not self.case.faults and _open_transaction_end(self.data) is None:
             return Violation("a silent load", outcome_of(seen), "warns")
         return None
 
@@ -144,9 +149,11 @@ class Demand:
         return Violation(f"{expected}, or a warning or refusal", f"{got}, {quietly}")
 
 
-class _ByJobId(Table):
-    def apply(self, record: Record) -> None:
-        super().apply(record._replace(key=meant_key(record.key)))
+def _as_judged(text: bytes) -> Record:
+    record = record_of(text)
+    assert record is not None
+    judged = record.opcode != SET or soundness(record.value) == "good"
+    return record if judged else record._replace(value=UNJUDGED)
 
 
 def _regular(line: Line) -> bytes:

@@ -4,8 +4,12 @@ An everyday line has the writer's form and, if it is a 103, an ordinary value. M
 up again: in the next reading, in the rewritten log, or in another case. So their records are kept.
 """
 
+import re
+from collections.abc import Sequence
+from functools import lru_cache
 from io import BytesIO
-from itertools import accumulate
+from itertools import accumulate, islice
+from typing import NamedTuple
 
 from tornlog.classadlog.expression.ordinary import is_ordinary
 from tornlog.classadlog.format import (
@@ -24,6 +28,8 @@ from tornlog.classadlog.releases import LATEST, Release
 
 KEPT_BYTES_MAX = 4 << 20
 _OVERHEAD_BYTES = 300
+_PLAIN_SET = re.compile(rb'103 ([!-~]+) ([!-~]+) (0|[1-9][0-9]{0,17}|"[ !#-[\]-~]*")\n').fullmatch
+"""The commonest lines, in one step."""
 
 
 class _Records(dict[bytes, Record | None]):
@@ -32,8 +38,10 @@ class _Records(dict[bytes, Record | None]):
     _bytes = 0
 
     def __missing__(self, text: bytes) -> Record | None:
-        record = record_of(text)
-        if record and record.opcode == SET and not is_ordinary(record.value):
+        record: Record | None
+        if plain := _PLAIN_SET(text):
+            record = tuple.__new__(Record, (SET, plain[1], plain[2], plain[3]))
+        elif (record := record_of(text)) and record[0] == SET and not is_ordinary(record[3]):
             record = None
         self._bytes += 2 * len(text) + _OVERHEAD_BYTES
         if self._bytes > KEPT_BYTES_MAX:
@@ -46,22 +54,37 @@ class _Records(dict[bytes, Record | None]):
 _everyday_record = _Records().__getitem__
 
 
-def lines_of(log: bytes) -> list[Line]:
-    """What `read_lines` gives."""
-    lines, offset, is_open = list[Line](), 0, False
-    for number, text in enumerate(BytesIO(log), 1):
-        record = _everyday_record(text)
-        if record and record[0] <= DELETE:
-            line = tuple.__new__(Line, (number, offset, text, record, None, is_open))
-        elif record and record[0] == (COMMIT if is_open else BEGIN):
-            line = tuple.__new__(Line, (number, offset, text, record, None, is_open))
+class Scan(NamedTuple):
+    """A log, line by line."""
+
+    texts: Sequence[bytes]
+    records: Sequence[Record | None]
+    """None for a line that is not everyday."""
+    offsets: Sequence[int]
+    """One more than there are lines."""
+
+
+@lru_cache(1)
+def scan(log: bytes) -> Scan:
+    texts = BytesIO(log).readlines()
+    return Scan(texts, [*map(_everyday_record, texts)], [0, *accumulate(map(len, texts))])
+
+
+def flawed_lines(log: bytes) -> list[Line]:
+    """Those of `read_lines` that have a flaw."""
+    texts, records, offsets = scan(log)
+    flawed, is_open = list[Line](), False
+    for index, record in enumerate(records):
+        if record and (record[0] <= DELETE or (record[0] == SEQUENCE and not index)):
+            continue
+        if record and record[0] == (COMMIT if is_open else BEGIN):
             is_open = not is_open
-        else:
-            line = judged(text, number, offset, is_open)
-            is_open = line.leaves_open
-        lines.append(line)
-        offset += len(text)
-    return lines
+            continue
+        line = judged(texts[index], index + 1, offsets[index], is_open)
+        is_open = line.leaves_open
+        if line.flaw:
+            flawed.append(line)
+    return flawed
 
 
 def recover_bytes(log: bytes, lax: bool, release: Release) -> Recovery:
@@ -74,14 +97,14 @@ def recover_bytes(log: bytes, lax: bool, release: Release) -> Recovery:
 class _EverydayLoader(Loader):
     def __init__(self, log: bytes, lax: bool, release: Release) -> None:
         super().__init__(BytesIO(log), lax, release)
-        lines = BytesIO(log).readlines()
-        self._records = [*map(_everyday_record, lines), None]
-        self._starts = [0, *accumulate(map(len, lines))]
+        _, self._records, self._starts = scan(log)
 
     def _advance_to_record(self) -> bool:
         """Takes the everyday lines ahead, up to one that would bring a warning."""
-        table, records, index = self.result.table, self._records, self.number
-        while index < len(records) and (record := records[index]):
+        table, index = self.result.table, self.number
+        for record in islice(self._records, index, None):
+            if record is None:
+                break
             opcode, pending = record[0], table.pending
             if opcode <= DELETE and pending is not None:
                 pending.append(record)

@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 from tornlog.classadlog import observation
 from tornlog.classadlog.expression.grammar import Grammar
-from tornlog.classadlog.expression.meaning import soundness
+from tornlog.classadlog.expression.meaning import parsed_loosely, soundness
 from tornlog.classadlog.expression.memo import is_plain, memoised, memoised_tree
 from tornlog.classadlog.expression.ordinary import is_ordinary
 from tornlog.classadlog.expression.parser import Parse, parse
@@ -45,11 +45,18 @@ _WORD = re.compile(rb"[ \t\r\f\v]*([^\s\0]*)(.?)", re.DOTALL)
 _REST = re.compile(rb"([^\n\0]*)(.?)", re.DOTALL)
 _OPCODE = re.compile(rb"\+?0*(10[1-7])(?!\d)")
 _COMMIT = re.compile(rb"\s*([+-]?)0*(\d{1,18})(?!\d)")
+_MAY_OVERFLOW = re.compile(rb"\d{19}")
 _WORD_COUNTS = {NEW_AD: 2, DESTROY_AD: 1, SET: 2, DELETE: 2, SEQUENCE: 3}
 
 
 @memoised_tree
 def parsed_by(text: bytes, grammar: Grammar) -> Parse | None:
+    """The rules have mostly parsed the text already, and that serves if it is clear of all the
+    points on which their grammar differs from the latest."""
+    if grammar is LATEST.grammar and (loose := parsed_loosely(text)):
+        is_clear = loose.rest is None and not loose.doubtful and not _MAY_OVERFLOW.search(text)
+        if is_clear and loose.depth <= (grammar.depth_max or 0):
+            return loose
     return parse(text, grammar)
 
 

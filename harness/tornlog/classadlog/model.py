@@ -1,5 +1,6 @@
 """The model: what HTCondor's loader recovers from a log, and what it then writes back."""
 
+import re
 from typing import NamedTuple
 
 from tornlog.classadlog.everyday import recover_bytes
@@ -20,6 +21,9 @@ from tornlog.core.target import Crash
 
 HEIGHT_MAX = 32_000
 """About how tall a tree may be before writing it overflows a stack of 8 MiB."""
+_PLAIN_TYPE = re.compile(rb'"[\w*]*"').fullmatch
+_NEGATED_NUMBER = re.compile(rb" -\d")
+"""Written from `- 1`, it is read back as the one literal `-1`."""
 
 
 class Prediction(NamedTuple):
@@ -30,6 +34,8 @@ class Prediction(NamedTuple):
 class Rewritten(NamedTuple):
     text: bytes
     quirk: Quirk | None = None
+    settled: bool = False
+    """True only if the text loads with no quirk, and is then written the same way again."""
 
 
 def predict(log: bytes, mode: str, release: Release = LATEST) -> Prediction:
@@ -42,33 +48,51 @@ def _load(log: bytes, mode: str, release: Release, again: bool) -> tuple[Load | 
     quirks = [taken.quirk for taken in recovery.quirks]
     if recovery.fatal:
         return Load(False, None, tuple(recovery.warnings), recovery.location), quirks
-    ads = state_of(recovery, release, quirks)
+    ads = recovery.table.state()
+    settled = _rewrite_values(ads, release, quirks)
     if Quirk.STACK_OVERFLOW in quirks:
         return Crash("SIGSEGV"), [Quirk.STACK_OVERFLOW]
     second = None
-    if again:
+    if again and settled and release is LATEST and all(map(_keeps_types, ads.values())):
+        second = Load(True, ads, (), None, False)
+    elif again:
         reloaded, later = _load(compacted(ads, release, quirks), mode, release, again=False)
         second, quirks = reloaded if isinstance(reloaded, Load) else None, quirks + later
     warnings = tuple(recovery.warnings)
     return Load(True, ads, warnings, recovery.location, recovery.forces_rotation, second), quirks
 
 
+def _keeps_types(ad: dict[bytes, bytes]) -> bool:
+    """True only if the ad's 101 in a compacted log is well formed, and adds nothing to it."""
+    mine = ad.get(b"MyType", b"")
+    return bool(_PLAIN_TYPE(mine)) and (b"TargetType" in ad or mine.lower() != b'"job"')
+
+
 def state_of(recovery: Recovery, release: Release, quirks: list[Quirk]) -> Ads:
     """The recovered ads as HTCondor would write them. Adds the quirks that this takes."""
     ads = recovery.table.state()
+    _rewrite_values(ads, release, quirks)
+    return ads
+
+
+def _rewrite_values(ads: Ads, release: Release, quirks: list[Quirk]) -> bool:
+    """Returns whether all of them are now settled."""
+    all_settled = True
     for ad in ads.values():
         for name, value in ad.items():
             if not is_plain(value):
-                ad[name], quirk = rewritten(value, release.grammar)
+                ad[name], quirk, settled = rewritten(value, release.grammar)
+                all_settled &= settled
                 if quirk:
                     quirks.append(quirk)
-    return ads
+    return all_settled
 
 
 @memoised
 def rewritten(value: bytes, grammar: Grammar) -> Rewritten:
     if grammar is LATEST.grammar and is_ordinary(value) and (parsed := parsed_by(value, grammar)):
-        return Rewritten(written(parsed.tree))
+        text = written(parsed.tree)
+        return Rewritten(text, settled=not _NEGATED_NUMBER.search(text))
     return _rewritten_and_compared(value, grammar)
 
 

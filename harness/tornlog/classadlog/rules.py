@@ -90,7 +90,7 @@ def damage_located(case: Case, seen: Load) -> Violation | None:
     assert location is not None
     # To object to an earlier fault, such as extreme nesting, is to detect more than one must.
     if 0 < location.record < bad.number and location.record in {f.line for f in case.faults}:
-        bad = demand.lines[location.record - 1]
+        bad = demand.line(location.record)
     end = bad.offset + len(bad.text)
     if location.record != bad.number:
         return Violation(f"record {bad.number}", f"record {location.record}", "record")

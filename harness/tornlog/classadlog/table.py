@@ -11,6 +11,7 @@ Ads = dict[bytes, dict[bytes, bytes]]
 UNJUDGED = b"\0unjudged"
 """In place of a value: the attribute may have any value, or none."""
 TYPE_NAMES = frozenset((b"mytype", b"targettype"))
+_TYPE_SPELLINGS = frozenset((b"MyType", b"TargetType"))
 
 
 class Table:
@@ -71,12 +72,15 @@ def difference(
     """The first thing that differs in meaning, as it was expected and as it was got."""
     if expected == got:
         return None
-    for key in (*expected, *got):
+    spare = _TYPE_SPELLINGS if ignored == TYPE_NAMES else frozenset()
+    for key in (*expected, *got) if expected.keys() != got.keys() else ():
         if key not in got:
             return f"the ad {shown(key)}", f"no ad {shown(key)}"
         if key not in expected:
             return f"no ad {shown(key)}", f"the ad {shown(key)}"
     for key, ad in expected.items():
+        if ad.items() <= got[key].items() and got[key].keys() - ad.keys() <= spare:
+            continue
         unmatched = {name.lower(): (name, value) for name, value in ad.items()}
         for name, value in got[key].items():
             if name.lower() in ignored:

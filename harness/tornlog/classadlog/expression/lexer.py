@@ -21,6 +21,7 @@ class Token(NamedTuple):
 _TOKEN = re.compile(
     rb"""(?:\s+|//.*|/\*.*?\*/){0,100}
     (?:(?P<name>[A-Za-z_]\w*)
+      |(?P<integer>(?:0|[1-9]\d{0,17})(?![\w.]))
       |(?P<number>\d|\.\.?\d)
       |(?P<quote>["'])
       |(?P<operator>=\?=|=!=|==|=|>>>|>>|<<|<=|>=|!=|&&|\|\||\?\s*:|\.\.?|/(?![*/])
@@ -71,6 +72,8 @@ def tokens_of(text: bytes, grammar: Grammar) -> list[Token]:
             kind = _MARKS[value]
         elif group == "name":
             kind = _WORDS.get(value.lower(), "name")
+        elif group == "integer":
+            kind, value = group, int(value)
         elif group == "quote":
             kind, value, at = _quoted(text, start)
         elif group == "number" or (
@@ -112,9 +115,7 @@ def _number(text: bytes, start: int, grammar: Grammar) -> tuple[str, Any, int]:
     assert match is not None
     word, end = match[0], match.end()
     token: tuple[str, Any]
-    if len(word) == 1:
-        token = "integer", int(word)
-    elif _INTEGER.fullmatch(word):
+    if _INTEGER.fullmatch(word):
         token = "integer", _integer(word, grammar)
     elif _REAL.fullmatch(word):
         token = "real", float(word)

@@ -24,6 +24,8 @@ class Parse(NamedTuple):
     """Where text that is left over starts."""
     doubtful: bool
     tokens: int
+    depth: int
+    """The most that was counted against the grammar's `depth_max`."""
     dropped_branch: bool = False
 
 
@@ -70,6 +72,7 @@ class _Parser:
         self.stack = [_Open(_BRACKET, "top", None, [], 1)]
         self.operand_depth = 2 if grammar.counts_operand_depth else 0
         self.doubtful = self.dropped_branch = False
+        self.depth = 0
 
     def run(self) -> Parse:
         while True:
@@ -113,7 +116,7 @@ class _Parser:
             node = self._reduce(node, _ELSE)
             if len(self.stack) == 1:
                 rest = None if kind == "end" else self.tokens[-1].start
-                return Parse(node, rest, self.doubtful, self.count, self.dropped_branch)
+                return Parse(node, rest, self.doubtful, self.count, self.depth, self.dropped_branch)
             node = self._close_item(node)
 
     def _take(self, kind: str) -> bool:
@@ -142,15 +145,17 @@ class _Parser:
     def _operand(self) -> Node | None:
         """A whole operand, or None after opening something that waits for one."""
         top, depth_max = self.stack[-1], self.grammar.depth_max
-        if depth_max is not None and top.depth + self.operand_depth > depth_max:
-            raise _Refused
+        if (depth := top.depth + self.operand_depth) > self.depth:
+            if depth_max is not None and depth > depth_max:
+                raise _Refused
+            self.depth = depth
         kind, value, _ = token = self.tokens.pop()
         if kind in _LITERALS:
             self.doubtful |= kind == "odd"
-            return Node(kind, value.lower() if kind == "keyword" else value)
+            return tuple.__new__(Node, (kind, value.lower() if kind == "keyword" else value, ()))
         if kind == "name":
             if not self._take("("):
-                return Node("name", value)
+                return tuple.__new__(Node, ("name", value, ()))
             if self._take(")"):
                 return Node("call", value)
             self._bracket("call", value, [])
