@@ -12,8 +12,9 @@ from tests.classadlog.differential import scrambled
 from tornlog.classadlog import everyday, model, table
 from tornlog.classadlog.check import audit, diagnosis, resume, stretches
 from tornlog.classadlog.check.snapshot import Snapshot
-from tornlog.classadlog.expression import meaning, ordinary
+from tornlog.classadlog.expression import chain, meaning, ordinary
 from tornlog.classadlog.expression.grammar import LOOSE
+from tornlog.classadlog.expression.lexer import TOKENS_MAX
 from tornlog.classadlog.expression.memo import is_plain
 from tornlog.classadlog.expression.parser import parse
 from tornlog.classadlog.expression.writer import walk
@@ -120,13 +121,37 @@ def test_values_that_differ_only_in_spacing_mean_the_same():
 
 def test_the_deepest_ordinary_value_is_harmless():
     depth = ordinary.NESTING_MAX - 2
-    chain = b"a ? b : " * (ordinary.CONDITIONALS_MAX - depth)
-    text = b"!!!a ?: (" * depth + chain + b"!!!a" + b")" * depth
+    tail = b"a ? b : " * (ordinary.CONDITIONALS_MAX - depth)
+    text = b"!!!a ?: (" * depth + tail + b"!!!a" + b")" * depth
     assert ordinary.is_ordinary(text)
     assert is_harmless(text)
     for text in (b"(" * 200 + b"1" + b")" * 200, b"!" * 500 + b"a", b"a?b:" * 500 + b"c"):
         assert not ordinary.is_ordinary(text)
     assert not ordinary.is_ordinary(b"a?:" * 500 + b"a")
+
+
+def test_a_chain_is_what_every_parser_finds_it_to_be(monkeypatch):
+    monkeypatch.setattr(chain, "BYTES_MIN", 0)
+    chance, taken = random.Random(7), 0
+    for _ in range(2000):
+        operands = [chance.choice((b"a", b"1", b"K", chance.choice(TOKENS))) for _ in range(4)]
+        text = chance.choice((b"+", b"*", b"||", b"&&")).join(operands[: chance.randint(2, 4)])
+        if height := chain.chain_height(text):
+            taken += 1
+            for grammar in (LOOSE, LATEST.grammar, release_for("10.0.9").grammar):
+                parsed = parse(text, grammar)
+                assert (parsed.rest, parsed.doubtful) == (None, False), text
+                assert max(depth for _, depth in walk(parsed.tree)) == height, text
+    assert 800 < taken < 1800
+
+
+def test_a_chain_overflows_the_stack_and_the_limit_on_tokens_where_its_tree_does():
+    for operands in (model.HEIGHT_MAX, model.HEIGHT_MAX + 1):
+        text = b"+".join([b"1"] * operands)
+        assert chain.chain_height(text) == operands
+        assert model.rewritten(text, LATEST.grammar) == rewritten_plainly(text)
+    assert chain.chain_height(b"+".join([b"1"] * (TOKENS_MAX // 2)))
+    assert not chain.chain_height(b"+".join([b"1"] * (TOKENS_MAX // 2 + 1)))
 
 
 def some_logs(count, seed):

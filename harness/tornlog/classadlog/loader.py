@@ -12,6 +12,7 @@ from enum import Enum, auto
 from typing import BinaryIO, NamedTuple
 
 from tornlog.classadlog import observation
+from tornlog.classadlog.expression.chain import chain_height
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.classadlog.expression.meaning import parsed_loosely, soundness
 from tornlog.classadlog.expression.memo import is_plain, memoised, memoised_tree
@@ -72,6 +73,8 @@ class Reach(Enum):
 
 @memoised
 def reach_of(text: bytes, grammar: Grammar) -> Reach:
+    if chain_height(text):
+        return Reach.WHOLE
     if (parsed := parsed_by(text, grammar)) is None:
         return Reach.NOTHING
     if parsed.rest is None:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from tornlog.classadlog.everyday import recover_bytes
+from tornlog.classadlog.expression.chain import chain_height
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.classadlog.expression.lexer import INTEGER_MAX, INTEGER_MIN
 from tornlog.classadlog.expression.meaning import parsed_loosely, same_meaning, soundness
@@ -93,6 +94,8 @@ def rewritten(value: bytes, grammar: Grammar) -> Rewritten:
     if grammar is LATEST.grammar and is_ordinary(value) and (parsed := parsed_by(value, grammar)):
         text = written(parsed.tree)
         return Rewritten(text, settled=not _NEGATED_NUMBER.search(text))
+    if chain_height(value) > HEIGHT_MAX:
+        return Rewritten(value, Quirk.STACK_OVERFLOW)
     return _rewritten_and_compared(value, grammar)
 
 

@@ -1,6 +1,7 @@
 """How the loader differs between HTCondor's releases, as measured on its wheels and daemons."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from tornlog.classadlog.expression.grammar import Grammar
 from tornlog.core.target import release_of
@@ -43,5 +44,6 @@ _SINCE = (
 )
 
 
+@lru_cache(64)
 def release_for(version: str) -> Release:
     return next((release for since, release in _SINCE if release_of(version) >= since), _V10)

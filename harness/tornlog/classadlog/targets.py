@@ -10,7 +10,7 @@ from tornlog.classadlog.messages import exception_in, location_in, unstamped
 from tornlog.classadlog.model import predict
 from tornlog.classadlog.observation import WARNINGS, Load, ads_in_rewrite
 from tornlog.classadlog.releases import DECLARED
-from tornlog.classadlog.table import ads_as_bytes
+from tornlog.classadlog.table import Ads, ads_as_bytes
 from tornlog.condor import wheels
 from tornlog.condor.loader import RawLoad, RealLoader, one_load
 from tornlog.core.case import Case
@@ -56,22 +56,26 @@ class HTCondor(Target[Load]):
         loads = self._opened().load(log, case.mode, self._seconds_for(len(log)))
         if isinstance(loads, Crash):
             return loads
-        again = loads[1] and _interpreted(loads[1], None)
-        return again if isinstance(again, Crash) else _interpreted(loads[0], again)
+        first, second = loads
+        ads = ads_in_rewrite(first.rewritten)
+        if second is None:
+            return _interpreted(first, ads, None)
+        is_same = second.rewritten == first.rewritten
+        again = _interpreted(second, ads if is_same else ads_in_rewrite(second.rewritten), None)
+        return again if isinstance(again, Crash) else _interpreted(first, ads, again)
 
     def one_read(self, path: Path) -> Command:
         return one_load(self.library, path)
 
 
-def _interpreted(raw: RawLoad, again: Load | None) -> Load | Crash:
+def _interpreted(raw: RawLoad, ads: Ads, again: Load | None) -> Load | Crash:
     if not (raw.status or raw.messages):
-        return Load(True, ads_in_rewrite(raw.rewritten), (), None, raw.forces_rotation, again)
+        return Load(True, ads, (), None, raw.forces_rotation, again)
     messages = unstamped(raw.messages)
     texts = (shown(text) for text in _WARNING.findall(messages))
     warnings = tuple(dict.fromkeys(next((w for w in WARNINGS if w in t), t) for t in texts))
     location = location_in(messages)
     if not raw.status:
-        ads = ads_in_rewrite(raw.rewritten)
         return Load(True, ads, warnings, location, raw.forces_rotation, again)
     if (exception := exception_in(messages)).startswith("Assertion"):
         return Crash(exception)

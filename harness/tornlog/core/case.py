@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from tornlog.core.choices import Choices, ReplayedChoices, Trace
@@ -47,9 +48,9 @@ class Case:
     def size_bytes(self) -> int:
         return sum(map(len, self.files.values()))
 
-    @property
+    @cached_property
     def fault_names(self) -> frozenset[str]:
-        return frozenset(fault.name for fault in self.faults)
+        return frozenset([fault.name for fault in self.faults])
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,9 @@ class Features:
 
     def use(self, choices: Choices, name: str, probability: float = 1.0) -> bool:
         """Whether to use the feature here. It draws once, whether the feature is on or off."""
-        if choices.chance(probability * self._rates.get(name, 1.0)) and name in self._rates:
+        if name not in self._rates:
+            choices.chance(probability)
+        elif choices.chance(probability * self._rates[name]):
             self._used.add(name)
             return True
         return False

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Generic, Self
 
@@ -130,6 +131,7 @@ def model_kind(make: Callable[[], Target[Seen]]) -> TargetKind[Seen]:
     return TargetKind("model", "tornlog's own copy of the real program", locate)
 
 
+@lru_cache(64)
 def release_of(version: str) -> tuple[int, ...]:
     """`10.9.0.post1` gives `(10, 9, 0)`, and text with no leading number gives `()`."""
     match = re.match(r"\d+(\.\d+)*", version)

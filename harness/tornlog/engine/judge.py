@@ -55,7 +55,8 @@ class Judgement:
         tally.verdicts[self.verdict] += 1
         tally.faults.update(case.fault_names)
         tally.rules.update(self.applied)
-        tally.events.update(self.events)
+        if self.events:
+            tally.events.update(self.events)
         if self.outcome:
             label = fault_label(case.fault_names)
             tally.outcomes[case.mode, label, self.outcome] += 1

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tornlog.classadlog.expression.chain import chain_height
 from tornlog.classadlog.expression.grammar import LOOSE
 from tornlog.classadlog.expression.memo import memoised, memoised_tree
 from tornlog.classadlog.expression.ordinary import differ_only_in_spacing, is_ordinary
@@ -25,6 +26,8 @@ def soundness(text: bytes) -> Soundness:
 
 @memoised
 def _soundness(text: bytes) -> Soundness:
+    if chain_height(text):
+        return "good"
     parsed = parsed_loosely(text)
     if parsed is None or parsed.rest is not None:
         return "bad"

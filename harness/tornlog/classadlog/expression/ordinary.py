@@ -51,8 +51,8 @@ def is_ordinary(text: bytes) -> bool:
 
 
 def differ_only_in_spacing(one: bytes, other: bytes) -> bool:
-    """True only if both are ordinary and have the same tokens, as a value and its rewrite may."""
-    return is_ordinary(one) and is_ordinary(other) and _tokens(one) == _tokens(other)
+    """True only if one is ordinary and the other has its tokens, as its rewrite may."""
+    return is_ordinary(one) and _tokens(one) == _tokens(other)
 
 
 def _tokens(text: bytes) -> list[bytes]:
