@@ -68,6 +68,17 @@ def test_the_number_of_jobs_changes_nothing(buggy, tmp_path):
     assert outcome(1) == outcome(3)
 
 
+def test_cases_drawn_ahead_and_findings_shrunk_together_change_nothing(tmp_path):
+    def outcome(jobs, cases_ahead):
+        target = replace(need("classad-log", "htcondor"), cases_ahead=cases_ahead)
+        report = run_trial(trial_of(SUITE, target), tmp_path / str(jobs), 400, jobs=jobs)
+        return report.rows[0].tally, [(f.id, f.count, f.case, f.known) for f in report.findings]
+
+    plain = outcome(1, 1)
+    assert outcome(3, 64) == plain
+    assert sum(known for *_, known in plain[1]) >= 3
+
+
 def test_one_cause_is_one_small_finding_that_a_baseline_can_accept(buggy, tmp_path):
     arguments = ["run", "classad-log", "--target", buggy, "--cases", 150, "--seed", 1]
     code, report = cli_json(*arguments, "--out", tmp_path / "first")

@@ -97,7 +97,7 @@ def _run_job(job: Job, searcher: Searcher) -> None:
         if not row.tally.cases and not budget.interrupted:
             notes.append(f"{row.suite} on {row.target}: no case ended in time; raise --time")
         if harvest.firsts:
-            for finding in findings_of(job.trial, row, harvest, budget, job.say):
+            for finding in findings_of(job.trial, row, harvest, budget, job.say, job.processes):
                 job.shelf.put(finding)
         job.shelf.withdraw_drafts()
     except KeyboardInterrupt:

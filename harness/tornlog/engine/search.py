@@ -1,16 +1,13 @@
 """Judging a row's cases in several processes. Which process takes a case changes nothing."""
 
 import contextlib
-import gc
 import itertools
-import multiprocessing
-import os
 import signal
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import NamedTuple, cast
 
@@ -20,16 +17,13 @@ from tornlog.core.errors import TimedOut, TornlogError
 from tornlog.core.results import Tally
 from tornlog.core.target import PATIENCE
 from tornlog.engine.budget import Budget
+from tornlog.engine.forks import forked
 from tornlog.engine.grouping import Witness, identify
 from tornlog.engine.judge import Failure, Judge, Judgement, Trial, own_fault
-from tornlog.sandbox.process import die_with_parent
 
 REPORT_SECONDS = 0.05
-GARBAGE_OBJECTS = 50_000
-"""A case makes many objects and few cycles, so shards seldom look for those."""
 AHEAD_BYTES_MAX = 1 << 20
 STALL_SECONDS = 3.0
-STOP_SECONDS = 5.0
 SHRINK_STEPS_EXPECTED = 300
 SHRINK_SHARE_MAX = 0.35
 SHRINK_SECONDS_MAX = 600.0
@@ -100,7 +94,8 @@ def search(
         trial.draw(seed, 0)  # Whatever a generator builds once is then built before the fork.
     jobs = min(jobs, budget.cases or jobs)
     started, allowed_seconds = time.monotonic(), budget.seconds_left
-    with _shards(trial, seed, budget.cases, jobs) as pipes:
+    shares = (itertools.islice(itertools.count(), n, budget.cases, jobs) for n in range(jobs))
+    with forked(partial(_shard, trial, seed, indexes) for indexes in shares) as pipes:
         heard_at = dict.fromkeys(pipes, started)
         while pipes and not budget.interrupted:
             measured = (time.monotonic() - started) * jobs / max(harvest.tally.cases, 1)
@@ -141,56 +136,7 @@ def reserve_seconds(harvest: Harvest, case_seconds: float, allowed_seconds: floa
     return shrinking + confirming + repeating
 
 
-@contextlib.contextmanager
-def _shards(trial: Trial, seed: int, cases: int | None, jobs: int) -> Iterator[list[Connection]]:
-    context = multiprocessing.get_context("fork")
-    pipes, processes = [], []
-    try:
-        for number in range(jobs):
-            ours, theirs = context.Pipe(duplex=False)
-            indexes = itertools.islice(itertools.count(), number, cases, jobs)
-            process = context.Process(target=_shard, args=(trial, seed, indexes, theirs))
-            process.start()
-            theirs.close()
-            pipes.append(ours)
-            processes.append(process)
-        yield list(pipes)
-    finally:
-        for process in processes:
-            process.terminate()
-        for process in processes:
-            process.join(STOP_SECONDS)
-            process.kill()
-            process.join()
-        for pipe in pipes:
-            pipe.close()
-
-
-def stop_on_sigterm() -> None:
-    """The first SIGTERM unwinds the stack, so that targets are closed. Later ones are ignored."""
-
-    def stop(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        sys.exit()
-
-    def stop_again(lost: "sys.UnraisableHookArgs") -> None:
-        """Python drops an exit that is raised in a fork hook or a finalizer."""
-        if not isinstance(lost.exc_value, SystemExit):
-            sys.__unraisablehook__(lost)
-            return
-        signal.signal(signal.SIGALRM, stop)
-        signal.setitimer(signal.ITIMER_REAL, REPORT_SECONDS)
-
-    signal.signal(signal.SIGTERM, stop)
-    sys.unraisablehook = stop_again
-
-
 def _shard(trial: Trial, seed: int, indexes: Iterator[int], pipe: Connection) -> None:
-    os.setpgid(0, 0)
-    stop_on_sigterm()
-    die_with_parent(signal.SIGTERM)
-    gc.freeze()
-    gc.set_threshold(GARBAGE_OBJECTS)
     batch, sent_at, witnessed = Harvest(), 0.0, dict[str, Order]()
     try:
         with trial.judging() as judge:

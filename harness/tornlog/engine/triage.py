@@ -2,8 +2,12 @@
 
 import contextlib
 import math
+import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from multiprocessing.connection import Connection, wait
+from typing import cast
 
 from tornlog.core.case import Case
 from tornlog.core.choices import Trace
@@ -13,9 +17,10 @@ from tornlog.core.results import Finding, Row
 from tornlog.core.rules import NO_CRASH, Violation
 from tornlog.core.target import PATIENCE, Say
 from tornlog.engine.budget import Budget
+from tornlog.engine.forks import forked
 from tornlog.engine.grouping import Witness, id_of, identify
 from tornlog.engine.judge import HANG, Failure, Judge, Judgement, Trial
-from tornlog.engine.search import CONFIRM_SECONDS, Harvest
+from tornlog.engine.search import CONFIRM_SECONDS, REPORT_SECONDS, Harvest
 from tornlog.engine.shrink import OutOfSteps, shrink, weight
 from tornlog.engine.shrink_bytes import Files, shrink_bytes
 
@@ -75,7 +80,7 @@ def _reduce_hang(trial: Trial, proved: Witness, budget: Budget, proof_seconds: f
 
 
 def findings_of(
-    trial: Trial, row: Row, harvest: Harvest, budget: Budget, say: Say
+    trial: Trial, row: Row, harvest: Harvest, budget: Budget, say: Say, jobs: int
 ) -> Iterator[Finding]:
     """Shrink and confirm the first case of each id, taking each from the harvest when done."""
 
@@ -84,11 +89,16 @@ def findings_of(
         # the shorter ones that it may turn out to belong to.
         return bool(harvest.firsts[id][1].failure.quirk), -id.count("+"), -harvest.counts[id], id
 
+    together: dict[str, Witness] | None = None
     with trial.judging() as judge:
         while harvest.firsts:
             order, first = harvest.firsts[min(harvest.firsts, key=place)]
             say(f"shrinking {first.id}")
-            witness = _settle(trial, judge, first, budget, len(harvest.firsts))
+            if first.failure.quirk and together is None:
+                waiting = [harvest.firsts[id][1] for id in sorted(harvest.firsts, key=place)]
+                together = _settle_together(trial, waiting, budget, jobs)
+            witness = (together or {}).get(first.id)
+            witness = witness or _settle(trial, judge, first, budget, len(harvest.firsts))
             count = harvest.counts[first.id]
             if not witness:
                 row.tally.doubt("fail", count, f"{first.id} did not repeat in a fresh process")
@@ -108,6 +118,34 @@ def _simpler(trial: Trial, judge: Judge, small: Witness) -> Witness | None:
         return None
     again = identify(trial, judge, small.case, small.trace, small.failure)
     return again if again.id.count("+") < small.id.count("+") else None
+
+
+def _settle_together(
+    trial: Trial, quirks: Sequence[Witness], budget: Budget, jobs: int
+) -> dict[str, Witness]:
+    """Shrink the known ones in several processes, as none has to be confirmed or can merge with
+    another. Whatever is not back in time is left to the caller."""
+    target = trial.subject.target
+    known = [one for one in quirks if trial.baseline.knows(one.id, trial.suite.name, target)]
+    if (jobs := min(jobs, len(known))) < 2 or target.case_seconds:
+        return {}
+
+    def settle(share: Sequence[Witness], pipe: Connection) -> None:
+        with contextlib.suppress(Exception), trial.judging() as judge:
+            for done, first in enumerate(share):
+                pipe.send(_settle(trial, judge, first, budget, len(share) - done))
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    settled: dict[str, Witness] = {}
+    with forked(partial(settle, known[number::jobs]) for number in range(jobs)) as pipes:
+        while pipes and budget.seconds_left > -REPORT_SECONDS:
+            for pipe in cast("list[Connection]", wait(pipes, REPORT_SECONDS)):
+                try:
+                    witness = pipe.recv()
+                    settled[witness.id] = witness
+                except (EOFError, OSError):
+                    pipes.remove(pipe)
+    return settled
 
 
 def _settle(

@@ -101,7 +101,7 @@ def test_a_worker_with_another_tornlog_or_another_target_judges_nothing():
 def test_a_stop_that_arrives_in_a_finalizer_is_not_lost():
     source = """
 import signal, time
-from tornlog.engine.search import stop_on_sigterm
+from tornlog.engine.forks import stop_on_sigterm
 
 class Late:
     def __del__(self):

@@ -15,8 +15,8 @@ from typing import NoReturn
 from tornlog.core.errors import TornlogError
 from tornlog.engine.campaign.shard import Shard
 from tornlog.engine.campaign.shift import Over, Shift
+from tornlog.engine.forks import stop_on_sigterm
 from tornlog.engine.judge import own_fault
-from tornlog.engine.search import stop_on_sigterm
 
 
 def main(socket_fd: str, scratch: str) -> NoReturn:

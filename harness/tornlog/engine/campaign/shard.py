@@ -17,8 +17,9 @@ from tornlog.core.errors import TornlogError, Unavailable, Undecided
 from tornlog.core.text import shown
 from tornlog.engine.campaign.entry import Entry, own_version
 from tornlog.engine.campaign.pool import Reach
+from tornlog.engine.forks import STOP_SECONDS
 from tornlog.engine.judge import Trial
-from tornlog.engine.search import STOP_SECONDS, Harvest
+from tornlog.engine.search import Harvest
 from tornlog.sandbox.process import Finished, end, spawn
 from tornlog.sandbox.scratch import scratch_folder
 
