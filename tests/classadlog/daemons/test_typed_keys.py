@@ -107,6 +107,12 @@ def test_jobs_go_with_a_cluster_ad_that_comes_after_the_damage(check):
     assert "removes 2 jobs with no cluster ad: 1.0, 1.1" in file["conclusions"][-1]
 
 
+def test_a_job_that_a_strange_key_destroys_is_hit_even_if_it_is_made_again(check):
+    remade = b"101 1.1 Job Machine\n103 1.1 ProcId 1\n"
+    assert check(QUEUE + b"102 1.1x\n" + remade)["hit_jobs"] == ["1.1"]
+    assert check(QUEUE + b"102 1.1x\n" + remade + b"102 1.1\n" + remade)["hit_jobs"] == []
+
+
 def test_a_sound_queue_is_read_once(check, monkeypatch):
     monkeypatch.delattr(typed_keys, "read_again")
     live = (SAMPLES / "job_queue.1-live.log").read_bytes()

@@ -64,13 +64,13 @@ class MarkedTable(QueueTable):
         culprits = [Culprit("key", record.key)] if record.key in self.strange.keys else []
         if name in self.strange.names:
             culprits.append(Culprit("name", name))
-        if name == WHOLE_AD:
+        if opcode == DESTROY_AD:
             self.marks.pop(key, None)
-        elif name not in self.names:
+        elif opcode != NEW_AD and name not in self.names:
             self.unkept.add(name)
         if culprits:
             self.marks.setdefault(key, {})[name] = culprits
-        elif key in self.marks:
+        elif key in self.marks and opcode != NEW_AD:  # A new ad lacks what the destroyed one had.
             self.marks[key].pop(name, None)
 
 
