@@ -17,7 +17,7 @@ WORK = {
         "The checker of",
     ),
     "check[dag-bare]": ("`check`, the same graph with only JOB and PARENT lines", "The checker of"),
-    "cases": ("10,000 judged `classad-log` cases, `--jobs 2`", "A process a case, on"),
+    "cases": ("20,000 judged `classad-log` cases, `--jobs 2`", "A process a case, on"),
 }
 
 

@@ -16,8 +16,8 @@ from tornlog.sandbox.usage import Usage, measure
 from tornlog.suites import suite_named
 
 SUITE, SEED, JOBS = "classad-log", 1, 2
-CASES = 10_000
-"""About what a run of the default ten seconds judges."""
+CASES = 20_000
+"""About ten seconds' worth, which is a run's default length."""
 FRESH_CASES = 30
 SAMPLED_CASES = 300
 RECORDS_A_CASE_MIN = 20
@@ -71,4 +71,4 @@ def test_cases(bench: Bench) -> None:
             Ratio("speed-by-cpu", 1 / pairs.ratio("cpu_seconds"), higher_is_better=True),
         ]
 
-    bench.compare(lambda: fresh_processes(target, fresh), lambda: judged_run(count), ratios, 1)
+    bench.compare(lambda: fresh_processes(target, fresh), lambda: judged_run(count), ratios, 3)

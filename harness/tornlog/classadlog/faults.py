@@ -105,11 +105,11 @@ def extreme_nesting(choices: Choices, sheet: Sheet, index: int) -> Hit:
 
 
 def extreme_length(choices: Choices, sheet: Sheet, index: int) -> Hit:
-    kind = choices.weighted({"integer": 10, "string": 6, "name": 3, "chain": 3, "huge chain": 0.4})
+    kind = choices.weighted({"integer": 10, "string": 4, "name": 2, "chain": 3, "huge chain": 0.4})
     if kind == "integer":
         value = choices.pick((b"9223372036854775808", b"-" + b"9" * 20, b"1" * 5000))
     elif kind == "string":
-        value = b'"%s"' % (b"x" * choices.pick((140_000, 300_000)))
+        value = b'"%s"' % (b"x" * choices.weighted({140_000: 3, 300_000: 1}))
     elif kind == "name":
         value = b"a" * 100_000
     else:

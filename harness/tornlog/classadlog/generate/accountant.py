@@ -34,7 +34,7 @@ class Accountant:
         return self.customers or [ACCOUNTANT]
 
     def event(self, choices: Choices) -> None:
-        events = {self._edit: 4, self._tick: 2, self._match: 3, self._release: 1.5, self._remake: 1}
+        events = {self._edit: 4, self._tick: 1.5, self._match: 3, self._release: 2, self._remake: 2}
         event = choices.weighted(events)
         if event == self._release and not self.resources:
             event = self._match
@@ -52,7 +52,7 @@ class Accountant:
 
     def _customer(self, choices: Choices) -> bytes:
         log, user = self.log, choices.pick(pools().users).encode()
-        if log.use(choices, "odd-key", 0.6):
+        if log.use(choices, "odd-key", 0.9):
             odd = choices.part("odd")
             # Keys are exact bytes, so one that differs only in case is another ad.
             twins = [

@@ -85,7 +85,7 @@ class History:
         self.now += choices.integer(0, 900)
 
     def new(self, key: bytes, mytype: bytes, targettype: bytes) -> None:
-        self.write(Record(NEW_AD, key, mytype, targettype))
+        self.write(tuple.__new__(Record, (NEW_AD, key, mytype, targettype)))
 
     def destroy(self, key: bytes) -> None:
         self.write(Record(DESTROY_AD, key))
@@ -117,12 +117,12 @@ class History:
     def edit(self, choices: Choices, keys: Sequence[bytes], *, least: int = 1) -> None:
         """Set and delete users' own attributes."""
         for item in choices.many("edits", 2, least=least, most=12):
-            key, name, deleting = item.pick(keys), item.pick(CUSTOM_NAMES), item.chance(0.15)
+            key, name, deleting = item.pick(keys), item.pick(CUSTOM_NAMES), item.chance(0.22)
             if self.use(item, "repeated-write", 0.4):
                 self.write(Record(SET, key, name, self.values.value(item.part("earlier"))))
                 if item.part("between").chance(0.3):
                     self.write(Record(DELETE, key, name))
-            if self.use(item, "name-case", 0.4):
+            if self.use(item, "name-case", 0.7):
                 custom = [n for n in CUSTOM_NAMES if n.lower() in self.table.ads[key]]
                 name = (custom[-1] if custom else name).swapcase()
             if deleting:
@@ -135,10 +135,10 @@ class History:
         if self.use(choices, "empty-transaction", 0.06):
             with self.transaction(choices.part("empty")):
                 pass
-        if self.use(choices, "big-transaction", 0.015):
+        if self.use(choices, "big-transaction", 0.018):
             big = choices.part("big")
             with self.transaction(big):
-                for number in range(big.pick((40, 140, 300, 600))):
+                for number in range(big.weighted({40: 4, 140: 1, 300: 3, 600: 0.5})):
                     self.set(keys[number % len(keys)], **{f"Slot{number}": number})
 
     def remake(self, choices: Choices, key: bytes, types: tuple[bytes, bytes]) -> None:

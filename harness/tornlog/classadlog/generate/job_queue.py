@@ -33,7 +33,7 @@ class JobQueue:
 
     def event(self, choices: Choices) -> None:
         events = {self._edit: 5, self._submit: 2, self._run: 1, self._hold: 1, self._remove: 1}
-        event = choices.weighted(events | {self._note: 2, self._remake: 1})
+        event = choices.weighted(events | {self._note: 2, self._remake: 2})
         if event != self._edit and (not self.jobs or (event == self._remove and not self.jobs[1:])):
             event = self._submit
         if len(self.jobs) > 200 and event == self._submit:

@@ -8,7 +8,16 @@ from pathlib import Path
 
 from tornlog.classadlog.check.wording import cause_of
 from tornlog.classadlog.daemons.kinds import NEGOTIATOR, SCHEDD, SETTING_FEATURES
-from tornlog.classadlog.format import BEGIN, COMMIT, Flaw, Record, joined, read_lines, record_of
+from tornlog.classadlog.format import (
+    BEGIN,
+    COMMIT,
+    SET,
+    Flaw,
+    Record,
+    joined,
+    read_lines,
+    record_of,
+)
 from tornlog.classadlog.generate import history, values
 from tornlog.classadlog.generate.accountant import Accountant
 from tornlog.classadlog.generate.history import History
@@ -27,6 +36,8 @@ MODES = ("strict", "lax")
 FEATURES = history.FEATURES + values.FEATURES
 DAEMONS: dict[str, type[JobQueue | Accountant]] = {SCHEDD: JobQueue, NEGOTIATOR: Accountant}
 SOURCE_BYTES_MAX = 20_000_000
+EVENTS, DAEMON_EVENTS = 2, 4
+"""A case's average. A reader's time goes by the record, and a daemon's by the start."""
 
 
 def truth_of(clean: bytes, history_records: Sequence[Record]) -> dict[str, object]:
@@ -52,12 +63,15 @@ def _log(choices: Choices, recipe: Recipe) -> Case:
     log = History(features)
     writer = choices.pick((recipe.kind,) if recipe.kind else tuple(DAEMONS))
     daemon = DAEMONS[writer](log, for_daemon=bool(recipe.kind))
-    for item in choices.many("events", 4, least=1, most=30):
+    events = DAEMON_EVENTS if recipe.kind else EVENTS
+    for item in choices.many("events", events, least=1, most=30):
         _play(item, daemon)
     if features.use(choices, "compacted", 0.3):
         log.compact(choices.part("compaction"))
         for item in choices.many("later events", 0.7, most=10):
             _play(item, daemon)
+    if recipe.faults and all(record.opcode != SET for record in log.records):
+        log.set(daemon.keys[0], A=1)  # A fault that was asked for may fit nothing else.
     if features.use(choices, "open-transaction", 0.85):
         start = len(log.records)
         _play(choices.part("last event"), daemon)

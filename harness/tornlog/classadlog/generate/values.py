@@ -78,7 +78,7 @@ class Values:
     def string(self, choices: Choices, *, last: bool = True) -> bytes:
         """Only the string that ends a value can end in a backslash."""
         pieces = []
-        for item in choices.many("pieces", 2, most=8):
+        for item in choices.many("pieces", 3.5, most=8):
             kind = item.pick(_STRING_KINDS)
             if kind != "plain" and self._use(item, kind):
                 pieces.append(item.part("odd").pick(_STRING_PIECES[kind]))
@@ -89,12 +89,12 @@ class Values:
         return quoted(content if last else content.rstrip(b"\\"))
 
     def _long(self, choices: Choices) -> bytes:
-        length = choices.pick((300, 1100, 4200, 10_400, 33_000, 70_000))
+        length = choices.weighted({300: 1, 1100: 2, 4200: 2, 10_400: 2, 33_000: 1, 70_000: 3})
         return _long_value(length, choices.chance(0.2) and length < 20_000)
 
     def _literal(self, choices: Choices, *, last: bool = False) -> bytes:
         kind = choices.weighted(_LITERALS)
-        if self._use(choices, "extreme-number", 0.04):
+        if self._use(choices, "extreme-number", 0.08):
             return choices.part("extreme").pick(_EXTREME_NUMBERS)
         if self._use(choices, "time-literal", 0.02):
             return choices.part("time").pick(_TIMES)
