@@ -87,6 +87,16 @@ def test_a_rule_passes_the_right_answer_and_fails_a_wrong_one(rule, case, bend):
     assert judged(case, bend).failure.rule == rule
 
 
+def test_a_last_record_with_a_blank_for_its_newline_may_be_kept_or_dropped():
+    clean, kept = b"101 a * *\n103 a X 1\n104 a X\n", {b"a": {}}
+    case = case_of(clean, clean[:-1] + b" ", "lost-newline")
+    assert judged(case).verdict == judged(case, loading(kept)).verdict == "pass"
+    assert judged(case, loading({b"a": {b"X": b"1"}})).verdict == "pass"
+    assert judged(case, loading({})).failure.rule == "no-silent-loss"
+    torn = case_of(clean + b"103 a Y 1 + 2\n", clean + b"103 a Y 1\t")
+    assert judged(torn, loading({b"a": {b"Y": b"1"}})).failure.rule == "no-silent-loss"
+
+
 def test_every_rule_has_a_wrong_target():
     assert {rule.name for rule in SUITE.rules} <= {row[0] for row in WRONG}
 

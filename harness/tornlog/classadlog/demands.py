@@ -9,6 +9,7 @@ at the cut. The first of these that fits decides:
 4. REPORT: a refusal or a warning passes. A silent load must lose and alter nothing.
 """
 
+from collections.abc import Iterator
 from enum import Enum, auto
 from io import BytesIO
 from itertools import islice
@@ -100,14 +101,23 @@ class Demand:
         return Table(records).state()
 
     def violation(self, seen: Load) -> Violation | None:
-        """It also passes if it would with blank lines removed and the spacing made regular."""
         violation = self._unmet(seen)
-        if violation and self.first_bad:
-            texts = list(self._texts)
-            for line in self._flawed:
-                texts[line.number - 1] = _regular(line)
-            return Demand(self.case, b"".join(texts))._unmet(seen) and violation
+        if violation and any(not Demand(self.case, log)._unmet(seen) for log in self._respaced()):
+            return None
         return violation
+
+    def _respaced(self) -> Iterator[bytes]:
+        """The log with blank lines removed and the spacing made regular. Then also with its last
+        record whole, if all that happened to that is another blank in place of its newline."""
+        texts = list(self._texts)
+        for line in self._flawed:
+            texts[line.number - 1] = _regular(line)
+        if self._flawed:
+            yield b"".join(texts)
+        if len(texts) > self._whole_lines and texts[-1][-1:].isspace():
+            last = texts.pop()[:-1] + b"\n"
+            if (b"\n" + to_bytes(self.case.truth["clean"])).endswith(b"\n" + last):
+                yield b"".join(texts) + last
 
     def _unmet(self, seen: Load) -> Violation | None:
         bad = self.first_unforgiven
