@@ -97,6 +97,14 @@ def test_a_last_record_with_a_blank_for_its_newline_may_be_kept_or_dropped():
     assert judged(torn, loading({b"a": {b"Y": b"1"}})).failure.rule == "no-silent-loss"
 
 
+@pytest.mark.parametrize("tail", [b"101 b * *105 ", b"102 a ", b"104 a X\t"])
+def test_an_unterminated_record_that_the_real_loader_applies_is_a_named_quirk(tail):
+    clean = b"101 a * *\n103 a X 1\n"
+    with need("classad-log", "htcondor") as target:
+        failure = Judge(SUITE, target)(case_of(clean, clean + tail)).failure
+    assert (failure.rule, failure.quirk) == ("no-silent-loss", "words-not-lines")
+
+
 def test_every_rule_has_a_wrong_target():
     assert {rule.name for rule in SUITE.rules} <= {row[0] for row in WRONG}
 

@@ -276,10 +276,13 @@ class Loader:
         elif opcode == NEW_AD and self._field(_WORD) is None:
             if self.result.table.pending is None or self.line.endswith(b"\n"):
                 self._take(Quirk.APPLIES_TORN_101)
+            return Record(opcode, *fields)
         elif opcode in (BEGIN, COMMIT) and (byte := self._byte()) != b"\n":
             if (opcode, byte) != (COMMIT, b"#"):
                 raise _Corrupt
             self._needed(_REST)
+        if opcode <= DELETE and self.result.table.pending is None and not self.line.endswith(b"\n"):
+            self._take(Quirk.WORDS_NOT_LINES)  # A blank has ended the file's last record.
         return Record(opcode, *fields)
 
     def _checked(self, record: Record) -> Record:
