@@ -18,15 +18,6 @@ from tornlog.core.choices import RandomChoices
 LIVE = (SAMPLES / "job_queue.1-live.log").read_bytes()
 
 
-@pytest.fixture
-def check(tmp_path):
-    def run(data, **options):
-        (tmp_path / "log").write_bytes(data)
-        return tornlog.check(tmp_path / "log", **options)["files"][0]
-
-    return run
-
-
 def found(file, severity):
     return [(p["line"], p["message"]) for p in file["problems"] if p["severity"] == severity]
 

@@ -40,15 +40,6 @@ HARMFUL = {
 }
 
 
-@pytest.fixture
-def check(tmp_path):
-    def run(data, **options):
-        (tmp_path / "log").write_bytes(data)
-        return tornlog.check(tmp_path / "log", **options)["files"][0]
-
-    return run
-
-
 @pytest.mark.parametrize("name", HARMLESS)
 def test_what_htcondor_reads_as_meant_is_clean_with_one_warning(check, name):
     data, words = HARMLESS[name]

@@ -1,6 +1,7 @@
 """A forgiving pass over a log's lines: what is damaged, and what its writer had committed."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -195,9 +196,7 @@ class Audit:
         """What a bad line plainly was, for the count of what is lost."""
         if line.flaw == Flaw.UNTERMINATED:
             return None
-        if record := record_of(
-            tidied(line.text.lstrip(b"\0").removeprefix(wording.BYTE_ORDER_MARK))
-        ):
+        if record := record_of(tidied(line.text.lstrip(b"\0").removeprefix(BOM_UTF8))):
             return record
         is_commit = self._begun and _DAMAGED_COMMIT.fullmatch(line.text[-40:])
         return Record(COMMIT) if is_commit and line.text[:4] != b"105 " else None

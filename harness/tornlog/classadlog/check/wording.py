@@ -1,6 +1,7 @@
 """Why a line is bad, in words that name the usual causes and give away no secret."""
 
 import re
+from codecs import BOM_UTF8
 
 from tornlog.classadlog.check.pasting import is_sound
 from tornlog.classadlog.format import Flaw, Line, record_of, tidied
@@ -8,7 +9,6 @@ from tornlog.classadlog.masking import is_secret, masked_line
 from tornlog.core.pasting import pasting_cause
 from tornlog.core.text import shown
 
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _RECORD_START = re.compile(
     rb"10?|10[1-7]|105 |106 (?:#[^\0]*)?|10[1247] (?:[^\s\0]+ ){0,2}[^\s\0]*"
     rb"|103 (?:[^\s\0]+ (?:[^\s\0]+ [^\0]*|[^\s\0]*)|[^\s\0]*)"
@@ -44,7 +44,7 @@ def complaint(line: Line, show_secrets: bool) -> str:
 
 def cause_of(line: Line) -> str:
     text = line.text
-    if text.startswith(BYTE_ORDER_MARK):
+    if text.startswith(BOM_UTF8):
         return "it opens with a byte-order mark, as some editors add"
     if is_crlf(line):
         return "it ends in CRLF, as Windows saves text, and HTCondor needs LF alone"

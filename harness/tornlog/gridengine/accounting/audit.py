@@ -1,13 +1,14 @@
 """One pass over a file for `check`: its problems, its totals, and what qacct would count."""
 
 import math
+from codecs import BOM_UTF8
 from collections import Counter
 from dataclasses import dataclass, field
 
 from tornlog.core.checking import Problem, Severity
 from tornlog.core.text import counted
 from tornlog.gridengine.accounting.model import PIECE_BYTES, Qacct, Step
-from tornlog.gridengine.accounting.reader import BYTE_ORDER_MARK, Line
+from tornlog.gridengine.accounting.reader import Line
 from tornlog.gridengine.accounting.reading import number_text
 from tornlog.gridengine.accounting.record import Record, job_label
 from tornlog.gridengine.accounting.reshaping import line_cause
@@ -120,7 +121,7 @@ class Audit:
                     self.qacct_misses += _labels([remnant])
 
     def _check_framing(self, line: Line) -> None:
-        if line.number == 1 and line.text.startswith(BYTE_ORDER_MARK):
+        if line.number == 1 and line.text.startswith(BOM_UTF8):
             self._say(line, "warning", "the file opens with a byte order mark; an editor saved it")
         if not self._has_crlf and line.text.endswith(b"\r\n"):
             self._has_crlf = True

@@ -6,6 +6,7 @@ It holds one line at a time, and about ten bytes for each record that it has see
 import hashlib
 import io
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import BinaryIO, Literal, NamedTuple
@@ -17,7 +18,6 @@ from tornlog.gridengine.accounting.record import EVENT, OCS, Record
 
 LINE_BYTES_MAX = 1 << 24
 HEAD_BYTES = 1 << 16
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 TRAILING = b" \t\r\n"
 """What an editor may leave at the end of a line."""
 _CR_ALONE = "the lines end in CR alone, so they all run together"
@@ -102,7 +102,7 @@ def classify(
         return Line(number, offset, text, "damaged", reason=reason), b""
     body = text.rstrip(TRAILING)
     if number == 1:
-        body = body.removeprefix(BYTE_ORDER_MARK)
+        body = body.removeprefix(BOM_UTF8)
     try:
         if b"\0" in body:
             nuls = body.count(0)

@@ -6,6 +6,7 @@ untouched, on a line of its own). One that a fault changed into another valid re
 `reads_as`. `repeats` lists the records that a fault wrote again, by index.
 """
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -21,7 +22,6 @@ from tornlog.core.text import split_lines, to_bytes, to_text
 from tornlog.gridengine.accounting import jobs
 from tornlog.gridengine.accounting.masking import masked
 from tornlog.gridengine.accounting.reader import (
-    BYTE_ORDER_MARK,
     HEAD_BYTES,
     LINE_BYTES_MAX,
     is_reporting,
@@ -156,7 +156,7 @@ def read_source(path: Path) -> Mapping[str, bytes]:
             start = file.read(SOURCE_BYTES) + file.readline(LINE_BYTES_MAX)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error
-    data = to_bytes(masked(to_text(start.removeprefix(BYTE_ORDER_MARK))))
+    data = to_bytes(masked(to_text(start.removeprefix(BOM_UTF8))))
     lines = lines_of(data, reporting=is_reporting(data[:HEAD_BYTES]))
     for line in lines:
         if line.kind in ("damaged", "duplicate"):
