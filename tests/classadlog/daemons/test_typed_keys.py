@@ -111,6 +111,9 @@ def test_a_job_that_a_strange_key_destroys_is_hit_even_if_it_is_made_again(check
     remade = b"101 1.1 Job Machine\n103 1.1 ProcId 1\n"
     assert check(QUEUE + b"102 1.1x\n" + remade)["hit_jobs"] == ["1.1"]
     assert check(QUEUE + b"102 1.1x\n" + remade + b"102 1.1\n" + remade)["hit_jobs"] == []
+    assert check(QUEUE + b"102 1.1x\n102 1.1\n" + remade)["hit_jobs"] == []
+    own = b"101 1.2x Job Machine\n102 1.2x\n101 1.2 Job Machine\n103 1.2 ProcId 2\n"
+    assert check(QUEUE + own)["hit_jobs"] == []
 
 
 def test_a_sound_queue_is_read_once(check, monkeypatch):

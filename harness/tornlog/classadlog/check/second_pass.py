@@ -44,6 +44,8 @@ class MarkedTable(QueueTable):
         """Other names that strange keys set."""
         self.marks: dict[bytes, dict[bytes, list[Culprit]]] = {}
         """By ad and name: what was strange in the record that had the last word."""
+        self._meant: set[bytes] = set()
+        """The ads that there would be with no strange key."""
         super().__init__(LATEST)
 
     def new_ad(self, record: Record) -> dict[bytes, tuple[bytes, bytes]]:
@@ -58,20 +60,29 @@ class MarkedTable(QueueTable):
         key, opcode = job_id(record.key).key, record.opcode
         takes_effect = NEW_AD <= opcode <= DELETE and (opcode == NEW_AD) != (key in self.ads)
         super().apply(record)
+        if opcode in (NEW_AD, DESTROY_AD) and record.key not in self.strange.keys:
+            self._follow_meant(key, opcode == NEW_AD, takes_effect)
+            return
         if not takes_effect:
             return
         name = WHOLE_AD if opcode <= DESTROY_AD else record.name.lower()
         culprits = [Culprit("key", record.key)] if record.key in self.strange.keys else []
         if name in self.strange.names:
             culprits.append(Culprit("name", name))
-        if opcode == DESTROY_AD:
+        if name == WHOLE_AD:
             self.marks.pop(key, None)
-        elif opcode != NEW_AD and name not in self.names:
+        elif name not in self.names:
             self.unkept.add(name)
         if culprits:
             self.marks.setdefault(key, {})[name] = culprits
-        elif key in self.marks and opcode != NEW_AD:  # A new ad lacks what the destroyed one had.
+        elif key in self.marks:
             self.marks[key].pop(name, None)
+
+    def _follow_meant(self, key: bytes, is_new: bool, takes_effect: bool) -> None:
+        """An ad that is made again after a strange key destroyed it has lost what it had."""
+        if not is_new or (takes_effect and key not in self._meant):
+            self.marks.pop(key, None)
+        (self._meant.add if is_new else self._meant.discard)(key)
 
 
 class SecondPass(StretchLoader):
