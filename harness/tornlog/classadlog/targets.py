@@ -24,6 +24,8 @@ from tornlog.sandbox.usage import Command
 DEFAULT_VERSION = "25.14.1"
 LIMIT_SECONDS = 5.0
 SLOWEST_BYTES_A_SECOND = 500_000
+PRELOAD_SECONDS = 0.5
+"""Short, as a log that hangs then takes its own limit as well."""
 
 _WARNING = re.compile(rb"^(?:WARNING|Warning): (.{0,80})", re.MULTILINE)
 _PROBE = b"101 a * *\n105 \n103 a X 1\n106 \n"
@@ -43,17 +45,13 @@ class HTCondor(Target[Load]):
         self._loader = self._loader or RealLoader(self.library, plain=self.careful)
         return self._loader
 
-    def _seconds_for(self, size_bytes: int) -> float:
-        return self.limit_seconds(LIMIT_SECONDS + size_bytes / SLOWEST_BYTES_A_SECOND)
-
     def prepare(self, cases: Sequence[Case]) -> None:
-        """Together they get the time of the smallest, so that none gets longer than it would."""
-        if requests := [(case.data, case.mode) for case in cases]:
-            self._opened().preload(requests, self._seconds_for(0))
+        if len(cases) > 1:
+            self._opened().preload([(case.data, case.mode) for case in cases], PRELOAD_SECONDS)
 
     def observe(self, case: Case) -> Load | Crash:
-        log = case.data
-        loads = self._opened().load(log, case.mode, self._seconds_for(len(log)))
+        seconds = self.limit_seconds(LIMIT_SECONDS + case.size_bytes / SLOWEST_BYTES_A_SECOND)
+        loads = self._opened().load(case.data, case.mode, seconds)
         if isinstance(loads, Crash):
             return loads
         first, second = loads
