@@ -14,6 +14,9 @@ from tests.support import cli, cli_json, need, run_trial, tornlog_command, trial
 from tornlog.classadlog.observation import Load
 from tornlog.classadlog.suite import SUITE
 from tornlog.classadlog.targets import Model
+from tornlog.engine import triage
+from tornlog.engine.budget import Budget
+from tornlog.engine.forks import forked
 
 
 def inputs(finding):
@@ -68,15 +71,42 @@ def test_the_number_of_jobs_changes_nothing(buggy, tmp_path):
     assert outcome(1) == outcome(3)
 
 
-def test_cases_drawn_ahead_and_findings_shrunk_together_change_nothing(tmp_path):
+def test_cases_drawn_ahead_and_findings_shrunk_together_change_nothing(tmp_path, monkeypatch):
+    settle, settled_here = triage._settle, []
+
+    def counting(trial, judge, first, *rest):
+        settled_here.append(first.id)  # A fork appends to its own copy.
+        return settle(trial, judge, first, *rest)
+
+    monkeypatch.setattr(triage, "_settle", counting)
+
     def outcome(jobs, cases_ahead):
         target = replace(need("classad-log", "htcondor"), cases_ahead=cases_ahead)
         report = run_trial(trial_of(SUITE, target), tmp_path / str(jobs), 400, jobs=jobs)
         return report.rows[0].tally, [(f.id, f.count, f.case, f.known) for f in report.findings]
 
     plain = outcome(1, 1)
+    assert len(settled_here) == len(plain[1]) >= 3
     assert outcome(3, 64) == plain
-    assert sum(known for *_, known in plain[1]) >= 3
+    assert len(settled_here) == len(plain[1])
+
+
+def test_a_quirk_that_the_baseline_lacks_is_shrunk_before_the_known_ones(tmp_path):
+    trial = trial_of(SUITE, need("classad-log", "htcondor"))
+    entries = tuple(entry for entry in trial.baseline.entries if entry.id != "words-not-lines")
+    trial = replace(trial, baseline=replace(trial.baseline, entries=entries))
+    first, *rest = run_trial(trial, tmp_path / "run", 400).findings
+    assert (first.id, first.known) == ("words-not-lines", False)
+    assert max(finding.count for finding in rest) > first.count
+
+
+def test_forks_that_are_stopped_at_once_after_an_interrupt_say_nothing(capfd):
+    budget = Budget(interrupted=True)
+    with budget.catching_interrupts():
+        for _ in range(20):
+            with forked([lambda pipe: time.sleep(60)] * 2):
+                pass
+    assert capfd.readouterr().err == ""
 
 
 def test_one_cause_is_one_small_finding_that_a_baseline_can_accept(buggy, tmp_path):

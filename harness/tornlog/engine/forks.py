@@ -15,6 +15,7 @@ GARBAGE_OBJECTS = 50_000
 """A case makes many objects and few cycles, so forks seldom look for those."""
 RETRY_SECONDS = 0.05
 STOP_SECONDS = 5.0
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 Task = Callable[[Connection], None]
 
@@ -28,10 +29,15 @@ def forked(tasks: Iterable[Task]) -> Iterator[list[Connection]]:
         for task in tasks:
             ours, theirs = context.Pipe(duplex=False)
             process = context.Process(target=_run, args=(task, theirs))
-            process.start()
-            theirs.close()
-            pipes.append(ours)
-            processes.append(process)
+            # Until it has handlers of its own, a fork would run ours.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+            try:
+                process.start()
+                theirs.close()
+                pipes.append(ours)
+                processes.append(process)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield list(pipes)
     finally:
         for process in processes:
@@ -47,6 +53,8 @@ def forked(tasks: Iterable[Task]) -> Iterator[list[Connection]]:
 def _run(task: Task, pipe: Connection) -> None:
     os.setpgid(0, 0)
     stop_on_sigterm()
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     die_with_parent(signal.SIGTERM)
     gc.freeze()
     gc.set_threshold(GARBAGE_OBJECTS)

@@ -84,17 +84,22 @@ def findings_of(
 ) -> Iterator[Finding]:
     """Shrink and confirm the first case of each id, taking each from the harvest when done."""
 
-    def place(id: str) -> tuple[bool, int, int, str]:
+    def is_known_quirk(id: str) -> bool:
+        known = trial.baseline.knows(id, trial.suite.name, trial.subject.target)
+        return known and bool(harvest.firsts[id][1].failure.quirk)
+
+    def place(id: str) -> tuple[bool, bool, int, int, str]:
         # New findings come first, as time may run out before the last. A long id comes before
         # the shorter ones that it may turn out to belong to.
-        return bool(harvest.firsts[id][1].failure.quirk), -id.count("+"), -harvest.counts[id], id
+        is_quirk = bool(harvest.firsts[id][1].failure.quirk)
+        return is_quirk, is_known_quirk(id), -id.count("+"), -harvest.counts[id], id
 
     together: dict[str, Witness] | None = None
     with trial.judging() as judge:
         while harvest.firsts:
             order, first = harvest.firsts[min(harvest.firsts, key=place)]
             say(f"shrinking {first.id}")
-            if first.failure.quirk and together is None:
+            if together is None and is_known_quirk(first.id):
                 waiting = [harvest.firsts[id][1] for id in sorted(harvest.firsts, key=place)]
                 together = _settle_together(trial, waiting, budget, jobs)
             witness = (together or {}).get(first.id)
@@ -121,13 +126,12 @@ def _simpler(trial: Trial, judge: Judge, small: Witness) -> Witness | None:
 
 
 def _settle_together(
-    trial: Trial, quirks: Sequence[Witness], budget: Budget, jobs: int
+    trial: Trial, known: Sequence[Witness], budget: Budget, jobs: int
 ) -> dict[str, Witness]:
-    """Shrink the known ones in several processes, as none has to be confirmed or can merge with
+    """Shrink known quirks in several processes, as none has to be confirmed or can merge with
     another. Whatever is not back in time is left to the caller."""
-    target = trial.subject.target
-    known = [one for one in quirks if trial.baseline.knows(one.id, trial.suite.name, target)]
-    if (jobs := min(jobs, len(known))) < 2 or target.case_seconds:
+    jobs = min(jobs, len(known))
+    if jobs < 2 or trial.subject.target.case_seconds or budget.seconds_left <= 0:
         return {}
 
     def settle(share: Sequence[Witness], pipe: Connection) -> None:
