@@ -35,7 +35,7 @@ SUMMARIES: dict[str, str] = {
     ),
     Quirk.WORDS_NOT_LINES: (
         "The loader reads words, not lines. A record with too few fields takes them from the next "
-        "line, and what is left of a line is read as a new record."
+        "line, what is left of a line is read as a new record, and a blank can end the last one."
     ),
     Quirk.OPCODE_PREFIX: "A damaged opcode that opens with a valid number acts as that number.",
     Quirk.TEXT_AFTER_CONDITIONAL: (

@@ -61,7 +61,8 @@ def service_miscounted(model: Model, run: Run) -> bool:
 
 
 def recovery_meets_skipped_noop(scenario: Scenario, run: Run) -> bool:
-    """Whether DAGMan was killed between logging such a node's POST script and reading that."""
+    """Whether such a node's POST script ended before the kill. DAGMan cannot have read its event
+    by then, as it would have begun to exit, and been spared."""
     noops = {node.name for node in scenario.nodes if node.noop}
     ended = (step for step in run.steps if step.ended <= (run.killed_at or 0))
     return any(step.node in noops and step.returned == SKIPPED for step in ended)
