@@ -116,3 +116,10 @@ def test_the_articles_examples_give_the_published_figures(target, first, second)
     assert (expression.location.record, expression.location.offset) == second
     assert expression.loaded
     assert expression.forces_rotation
+
+
+@pytest.mark.parametrize("word", [b"*", b"*1 ", b"*x", b"x*", b"x ", b"Job ", b"JOB", b" *"])
+def test_the_model_rewrites_an_ads_types_as_the_loader_does(word):
+    case = case_of(b'101 a x y\n103 a MyType "%s"\n103 a X 1\n' % word)
+    with need("classad-log", "htcondor") as target:
+        assert predict(case.data, case.mode).seen.again.ads == target.observe(case).again.ads

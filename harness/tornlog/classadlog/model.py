@@ -137,7 +137,7 @@ def compacted(ads: Ads, release: Release, quirks: list[Quirk]) -> bytes:
         if release.reads_target_type:
             target = _type_word(types.get(b"targettype"), release)
         else:
-            target = b"Machine" if mine.lower() == b"job" else mine if mine == b"*" else NO_TYPE
+            target = b"Machine" if mine.lower() == b"job" else mine if mine[:1] == b"*" else NO_TYPE
         if (mine + target).split() != [mine + target]:
             quirks.append(Quirk.REWRITE_SPLITS_TYPE)
         lines.append(Record(NEW_AD, key, mine, target).line())
