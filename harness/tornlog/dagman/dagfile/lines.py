@@ -89,7 +89,7 @@ class Text:
         """A line that ends in a backslash, and those that follow. Empty if the file ends first."""
         parts, last, length = [], number, len(line)
         while line.endswith("\\"):
-            parts.append(line[:-1].rstrip(BLANKS))
+            parts.append(line[:-1].rstrip(" \t"))
             following = next(self.lines, None)
             if following is None:
                 message = "the file ends after a backslash: DAGMan 25 drops this command silently"
