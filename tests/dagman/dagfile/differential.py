@@ -3,11 +3,13 @@
 import json
 import sys
 from collections import Counter
+from itertools import dropwhile
 
 from tests.support import need, trial_of
 from tornlog.condor.tools import DagTools
 from tornlog.core.checking import CheckOptions
 from tornlog.dagman.dagfile.check import DAG_FORMAT
+from tornlog.dagman.dagfile.forms import NODE_KEYWORDS
 from tornlog.dagman.dagfile.reading import read_files
 from tornlog.dagman.dagfile.syntax import parse_dag
 from tornlog.sandbox.scratch import lay_out, scratch_folder
@@ -55,7 +57,21 @@ def cause_of(files, ours, theirs):
     services = [n for n, kind in reading.graph.nodes.items() if kind == "SERVICE" and "+" in n]
     if ours and not theirs and services:
         return "the checker links the SERVICE node of a splice"
+    if ours and not theirs and _includes_use_later_nodes(reading.files.values()):
+        return "the checker lets no included file name a later node"
     return "unexplained"
+
+
+def _includes_use_later_nodes(files):
+    parsed = [parse_dag(data)[0] for data in files]
+    for commands in parsed:
+        rest = dropwhile(lambda each: each.keyword != "INCLUDE", commands)
+        defining = (each for each in rest if each.keyword in (*NODE_KEYWORDS, "SPLICE"))
+        later = {each.words[each.keyword == "SUBDAG"] for each in defining}
+        others = (each for other in parsed if other is not commands for each in other)
+        if any(later.intersection(each.words) for each in others):
+            return True
+    return False
 
 
 def _names_a_splice_twice(data):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.dagman.dagfile.differential import AGREE, both_answers, survey
+from tests.dagman.dagfile.differential import AGREE, both_answers, cause_of, survey
 from tests.support import cli, cli_json, first_failure, need, public, trial_of
 from tornlog.core.case import Case, Fault
 from tornlog.core.errors import Undecided
@@ -63,6 +63,21 @@ def test_dagman_sides_with_check_on_a_splice_that_is_named_twice(dagman):
     files = {"x.dag": top, "s.dag": b"JOB Q q\n"}
     assert both_answers(dagman, [files]) == [((3, 2), (3, 1))]
     assert len(dagman.observe(adopt(files)).values["edges"]) == 2
+
+
+def test_an_included_file_may_name_a_later_node_of_its_includer_but_of_no_other_file(dagman):
+    edge = {"i.dag": b"PARENT A CHILD B\n"}
+    below = {"x.dag": b"JOB A a\nINCLUDE i.dag\nJOB B b\n"} | edge
+    beside = {"x.dag": b"JOB A a\nINCLUDE i.dag\nINCLUDE j.dag\n", "j.dag": b"JOB B b\n"} | edge
+    assert both_answers(dagman, [below, beside]) == [((2, 1), None), (None, None)]
+    assert "later node" in cause_of(below, (2, 1), None)
+    assert len(dagman.observe(adopt(below)).values["edges"]) == 1
+
+
+def test_only_spaces_and_tabs_are_dropped_before_a_backslash(dagman):
+    starts = (b"JOB \t\\\n", b"JOB \\\f\n\v", b"JOB\f \\\n", b"JOB \v\\\n")
+    answers = both_answers(dagman, [{"x.dag": start + b"A a\n"} for start in starts])
+    assert answers == [((1, 0), (1, 0))] * 2 + [(None, None)] * 2
 
 
 def test_a_users_scripts_and_configured_programs_never_run(dagman, tmp_path, monkeypatch):

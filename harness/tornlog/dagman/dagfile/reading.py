@@ -125,7 +125,7 @@ class _Reader:
             if command.keyword == "INCLUDE":
                 if found := self._follow(path, command, folder, scope):
                     yield self._file(*found, scope)
-                    scope.end_include()
+                    scope.end_include(found[0])
             elif command.keyword == "CONFIG":
                 self._configure(path, command, folder, scope)
             elif self._connect or command.keyword != "CONNECT":

@@ -1,7 +1,7 @@
 """The names in one DAG or splice, and what each command does to them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tornlog.core.text import shown
@@ -49,6 +49,10 @@ class Scope:
     _pins: dict[tuple[str, int], list[str]] = field(default_factory=dict)
     _done_by_command: set[str] = field(default_factory=set)
     _unresolved: list[tuple[str, Command]] = field(default_factory=list)
+    _awaited: dict[str, set[str]] = field(default_factory=dict)
+    """By file, the names that its commands used before they were known."""
+    _overdue: set[tuple[str, str]] = field(default_factory=set)
+    """Each included file with a name that was still unknown at its end."""
     _closing: bool = False
 
     def note(self, kind: Kind, file: str, command: Command, cause: str, message: str) -> None:
@@ -145,8 +149,9 @@ class Scope:
         linkable = [each for each in members if self.graph.nodes[each] != "SERVICE"]
         return self.graph.without_parent(linkable), self.graph.without_child(linkable)
 
-    def end_include(self) -> None:
+    def end_include(self, file: str) -> None:
         self._end_splices()
+        self._overdue.update((file, name) for name in self._unknown(self._awaited.pop(file, ())))
         if self.prefix:
             # A node that was no end at an earlier INCLUDE cannot have become one.
             new, self._members_recorded = self.members[self._members_recorded :], len(self.members)
@@ -182,19 +187,25 @@ class Scope:
         if self.in_rescue and keyword not in ("DONE", "RETRY"):
             self.note(flaws.SUSPECT, file, command, "misapplied", "no partial rescue file has it")
 
+    def _unknown(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self._own and name not in self._splices]
+
     def _resolves(self, file: str, command: Command, names: Sequence[str], unknown: Kind) -> bool:
         """Whether to go on with the command. One with an unknown name waits for `close`."""
-        missing = [name for name in names if name not in self._own and name not in self._splices]
+        missing = self._unknown(names)
         if not self._closing:
             if missing:
                 self._unresolved.append((file, command))
+                self._awaited.setdefault(file, set()).update(missing)
             return not missing
         if missing:
             more = f", nor {len(missing) - 1:,} more" if len(missing) > 1 else ""
             message = f"there is no node `{shown(missing[0])}`{more}"
             self.note(unknown, file, command, "unknown-node", message)
         else:
-            kind = unknown._replace(grammar="doubtful", severity="warning")
+            kind = unknown._replace(grammar="doubtful")
+            if self._overdue.isdisjoint((file, name) for name in names):
+                kind = kind._replace(severity="warning")
             message = "DAGMan knows no node of a splice, or of a later INCLUDE, at this line"
             self.note(kind, file, command, "unknown-node", message)
         return True
