@@ -80,6 +80,11 @@ def test_only_spaces_and_tabs_are_dropped_before_a_backslash(dagman):
     assert answers == [((1, 0), (1, 0))] * 2 + [(None, None)] * 2
 
 
+def test_only_a_space_parts_a_descriptions_closer_from_what_follows(dagman):
+    dags = [{"x.dag": b"JOB A {\nx = 1\n}%sNOOP\n" % gap} for gap in (b" \r", b"\r", b"\t")]
+    assert both_answers(dagman, dags) == [((1, 0), (1, 0)), (None, None), (None, None)]
+
+
 def test_a_users_scripts_and_configured_programs_never_run(dagman, tmp_path, monkeypatch):
     """DAGMan logs each script, submit and removal command before it runs it."""
     marks = []

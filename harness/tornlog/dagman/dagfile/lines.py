@@ -34,6 +34,8 @@ class Text:
         self._has_returns_alone = b"\n" not in data and b"\r" in data
         self.number = first_line - 1
         """Of the last line that was read."""
+        self.latest = ""
+        """The last of `lines`, before its carriage returns became spaces."""
         self.lines = self._meaningful()
         """Each line that is neither blank nor a comment, trimmed, with its number."""
 
@@ -83,6 +85,7 @@ class Text:
             elif line and line[0] != "#":
                 if "\r" in line:
                     note(flaws.SUSPECT, number, "carriage-return", _RETURN_INSIDE)
+                self.latest = line
                 yield number, line.replace("\r", " ")
 
     def continued(self, number: int, line: str) -> str:

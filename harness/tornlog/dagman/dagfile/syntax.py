@@ -137,7 +137,7 @@ class Parser:
         if closer == "@":
             raise Mismatch("`@=` needs a tag, to end the description with")
         for _, line in self.text.lines:
-            if line == closer or line.startswith(f"{closer} "):
+            if line == closer or self.text.latest.startswith(f"{closer} "):
                 return body, line.partition(" ")[2]
             body.append(line)
         raise Mismatch(f"the description has no closing `{shown(closer or '')}`")
