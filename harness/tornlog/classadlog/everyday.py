@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from io import BytesIO
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import NamedTuple
 
 from tornlog.classadlog.expression.ordinary import is_ordinary
@@ -25,6 +25,7 @@ from tornlog.classadlog.format import (
 )
 from tornlog.classadlog.loader import Loader, Recovery, recover
 from tornlog.classadlog.releases import LATEST, Release
+from tornlog.core.text import split_lines
 
 KEPT_BYTES_MAX = 4 << 20
 _OVERHEAD_BYTES = 300
@@ -66,7 +67,7 @@ class Scan(NamedTuple):
 
 @lru_cache(1)
 def scan(log: bytes) -> Scan:
-    texts = BytesIO(log).readlines()
+    texts = split_lines(log)
     return Scan(texts, [*map(_everyday_record, texts)], [0, *accumulate(map(len, texts))])
 
 
@@ -101,10 +102,8 @@ class _EverydayLoader(Loader):
 
     def _advance_to_record(self) -> bool:
         """Takes the everyday lines ahead, up to one that would bring a warning."""
-        table, index = self.result.table, self.number
-        for record in islice(self._records, index, None):
-            if record is None:
-                break
+        table, records, index = self.result.table, self._records, self.number
+        while index < len(records) and (record := records[index]):
             opcode, pending = record[0], table.pending
             if opcode <= DELETE and pending is not None:
                 pending.append(record)
