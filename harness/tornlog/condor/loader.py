@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+from tornlog.condor.daemon import EXCEPT_STATUS
 from tornlog.condor.wheels import Library
 from tornlog.core.errors import Unavailable, Undecided
 from tornlog.core.target import Crash
@@ -16,7 +17,6 @@ from tornlog.sandbox.usage import Command
 
 WORKER = Path(__file__).with_name("loader_worker.py")
 LOADS_A_WORKER = 5000
-EXCEPT_STATUS = 4
 
 Request = tuple[bytes, str]
 """A log and its mode."""

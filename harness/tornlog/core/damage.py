@@ -9,7 +9,6 @@ from tornlog.core.choices import Choices
 from tornlog.core.text import split_lines
 
 ANCHORS = 1 << 16
-SPREAD = 40503
 UNDAMAGED_SHARE = 0.12
 
 
@@ -19,7 +18,7 @@ def draw_anchor(choices: Choices) -> int:
 
 def spread_anchor(number: int) -> int:
     """An anchor for a line that has no choices of its own. Neighbours land far apart."""
-    return number * SPREAD % ANCHORS
+    return number * 40503 % ANCHORS
 
 
 def draw_faults(

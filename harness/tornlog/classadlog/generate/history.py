@@ -20,7 +20,7 @@ from tornlog.classadlog.generate.values import Values
 from tornlog.classadlog.table import TYPE_NAMES, Table
 from tornlog.core.case import Features
 from tornlog.core.choices import Choices
-from tornlog.core.damage import ANCHORS, SPREAD, draw_anchor
+from tornlog.core.damage import ANCHORS, draw_anchor, spread_anchor
 
 FEATURES = (
     "bare-records",
@@ -78,7 +78,7 @@ class History:
     def anchors(self) -> list[int]:
         """One for each record."""
         pairs = zip(self.records, self._event_anchors, strict=True)
-        return [(crc32(r[1] + r[2], r[0]) * SPREAD + anchor) % ANCHORS for r, anchor in pairs]
+        return [(spread_anchor(crc32(r[1] + r[2], r[0])) + base) % ANCHORS for r, base in pairs]
 
     def begin_event(self, choices: Choices) -> None:
         self._anchor = draw_anchor(choices)

@@ -6,7 +6,7 @@ from string import ascii_uppercase
 
 from tornlog.core.case import Case, Features, Recipe
 from tornlog.core.choices import Choices
-from tornlog.core.damage import ANCHORS, draw_anchor
+from tornlog.core.damage import ANCHORS, draw_anchor, spread_anchor
 from tornlog.dagman.rescue.documents import files_of
 from tornlog.dagman.rescue.scenario import SUITE_NAME, Needs, Node, Scenario, truth_of
 
@@ -90,7 +90,7 @@ def generate(choices: Choices, recipe: Recipe) -> Case:
         always_run_post=features.use(choices, "always-run-post", 0.5),
         max_jobs=max_jobs if features.use(choices, "max-jobs", 0.4) else 0,
     )
-    anchors += [(index * 40503 + 1) % ANCHORS for index in range(len(nodes) - len(anchors))]
+    anchors += [(spread_anchor(index) + 1) % ANCHORS for index in range(len(nodes) - len(anchors))]
     return Case(
         SUITE_NAME,
         files_of(scenario),
