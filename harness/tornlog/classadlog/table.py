@@ -73,7 +73,7 @@ def difference(
     if expected == got:
         return None
     spare = _TYPE_SPELLINGS if ignored == TYPE_NAMES else frozenset()
-    for key in (*expected, *got) if expected.keys() != got.keys() else ():
+    for key in (*expected, *got):
         if key not in got:
             return f"the ad {shown(key)}", f"no ad {shown(key)}"
         if key not in expected:

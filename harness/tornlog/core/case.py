@@ -88,9 +88,7 @@ class Features:
 
     def use(self, choices: Choices, name: str, probability: float = 1.0) -> bool:
         """Whether to use the feature here. It draws once, whether the feature is on or off."""
-        if name not in self._rates:
-            choices.chance(probability)
-        elif choices.chance(probability * self._rates[name]):
+        if choices.chance(probability * self._rates.get(name, 1.0)) and name in self._rates:
             self._used.add(name)
             return True
         return False

@@ -162,7 +162,7 @@ def _drawn_ahead(
     while group := list(itertools.islice(indexes, judge.target.cases_ahead)):
         cases, size_bytes = list[Case](), 0
         with contextlib.suppress(Exception):
-            while len(cases) < len(group) > 1 and size_bytes < AHEAD_BYTES_MAX:
+            while len(cases) < len(group) and size_bytes < AHEAD_BYTES_MAX:
                 cases.append(trial.case(seed, group[len(cases)]))
                 size_bytes += cases[-1].size_bytes
             judge.prepare(cases)
