@@ -19,7 +19,8 @@ from tornlog.sandbox.usage import Usage
 from tornlog.suites import suite_named
 
 Purpose = Literal["gate", "record", "smoke"]
-MORE_ROUNDS_TO_RECORD = 2
+MORE_ROUNDS_TO_RECORD = 8
+"""A baseline that is high by luck trips every later run."""
 
 
 @dataclass
